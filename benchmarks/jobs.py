@@ -1,0 +1,173 @@
+"""The jobs. Each prepares its data and one project per contender."""
+
+import random
+import shutil
+from pathlib import Path
+
+from benchmarks.environments import CHECKOUT
+from benchmarks.measure import Contender, Job
+from benchmarks.projects import (
+    DBT_LEFTOVERS,
+    PZ_LEFTOVERS,
+    dbt_command,
+    dbt_project,
+    dbt_sources,
+    plain_sql,
+    pz_project,
+    rows,
+    write,
+)
+
+_PIPELINES = 1000
+_ORDERS = {
+    "id": ("bigint", "i"),
+    "customer_id": ("bigint", "hash(i) % 100000"),
+    "status": ("varchar", "['new', 'paid', 'shipped', 'cancelled'][1 + (hash(i + 1) % 4)::int]"),
+    "amount": ("double", "(hash(i + 2) % 10000000) / 100"),
+    "quantity": ("bigint", "1 + hash(i + 3) % 20"),
+    "discount": ("double", "(hash(i + 4) % 1000) / 1000"),
+    "created_at": ("timestamp", "timestamp '2026-01-01' + to_seconds((hash(i + 5) % 31000000)::bigint)"),
+    "gift": ("boolean", "hash(i + 6) % 2 = 0"),
+    "note": ("varchar", "'order note ' || md5(i::varchar)[:30]"),
+}
+_DLT_SCRIPT = """
+import dlt
+from pyarrow import csv
+
+@dlt.resource(write_disposition="replace")
+def orders():
+    yield from csv.open_csv("../data/orders.csv", read_options=csv.ReadOptions(block_size=16 << 20))
+
+pipeline = dlt.pipeline("bench", destination=dlt.destinations.filesystem("out"), dataset_name="lake", pipelines_dir="work")
+pipeline.run(orders(), loader_file_format="parquet")
+"""
+
+
+def _external(file: str) -> str:
+    return f"{{{{ config(materialized='external', location='{file}') }}}}\n"
+
+
+def tiny(job: Path) -> list[Contender]:
+    """The sample template: three CSV files, four pipelines, two checks and three outputs."""
+    sample = CHECKOUT / "templates/sample"
+    shutil.rmtree(job, ignore_errors=True)
+    shutil.copytree(sample, job / "pz")
+    outputs = {"orders_enriched": "orders_curated.parquet", "order_totals": "order_totals.csv"}
+    outputs["product_catalog"] = "product_catalog.csv"
+    models = {
+        "stg_orders": (sample / "pipelines/stg_orders.sql").read_text().replace("'min_amount'", "'min_amount', 10")
+    }
+    for name, file in outputs.items():
+        query = (sample / f"pipelines/{name}.sql").read_text().partition("}}\n")[2]
+        models[name] = _external(file) + query
+    models["product_catalog"] = (
+        _external("product_catalog.csv") + "select * from {{ source('raw', 'products') }} order by id"
+    )
+    schema = dbt_sources({name: f"../pz/data/{name}.csv" for name in ("orders", "customers", "products")})
+    schema += "models:\n  - name: orders_enriched\n    columns:\n"
+    schema += "      - {name: id, data_tests: [not_null, unique]}\n      - {name: email, data_tests: [not_null]}\n"
+    dbt = dbt_project(job, {"models/schema.yml": schema, **{f"models/{n}.sql": sql for n, sql in models.items()}})
+
+    def answer(directory: Path) -> object:
+        found = (rows(f"FROM '{next(directory.rglob(file))}' ORDER BY 1") for file in outputs.values())
+        return [
+            [value if isinstance(value, str) else float(str(value)) for row in table for value in row]
+            for table in found
+        ]
+
+    return [
+        Contender("pz", job / "pz", ["pz", "run", "--all"], PZ_LEFTOVERS, answer),
+        Contender("dbt", dbt, dbt_command("build"), (*DBT_LEFTOVERS, *outputs.values()), answer),
+    ]
+
+
+def _many(job: Path) -> tuple[Path, Path]:
+    """A seeded random graph of filters, joins and aggregates over one table of 100 rows."""
+    write(job / "data", {"seed.csv": "id,grp,amount\n" + "".join(f"{n},{n % 7},{n * 3}\n" for n in range(100))})
+    choose = random.Random(1)
+    queries = {}
+    for number in range(_PIPELINES):
+        first, second = (f"{{{{ ref('m{choose.randrange(max(1, number))}') }}}}" for _ in range(2))
+        forms = (
+            f"select id, grp, amount + {number} as amount from {first} where amount >= 0",
+            f"select a.id, a.grp, (a.amount + b.amount) % 1000 as amount\nfrom {first} as a join {second} as b on a.id = b.id",
+            f"with t as (select grp, max(amount) as top from {first} group by grp)\n"
+            f"select a.id, a.grp, t.top - a.amount as amount from {first} as a join t using (grp)",
+        )
+        root = f"select id, grp, amount from {{{{ source('raw', 'seed') }}}} where id >= {number}"
+        queries[f"m{number}.sql"] = (root if number < 10 else choose.choice(forms)) + "\n"
+    contract = "{seed: {read: {columns: {id: bigint, grp: bigint, amount: bigint}}}}"
+    connections = {"connections.yml": f"raw: {{connector: localfiles, root: ../data, entities: {contract}}}\n"}
+    sources = {"models/sources.yml": dbt_sources({"seed": "../data/seed.csv"})}
+    return (
+        pz_project(job, {**connections, **{f"pipelines/{name}": sql for name, sql in queries.items()}}),
+        dbt_project(job, {**sources, **{f"models/{name}": sql for name, sql in queries.items()}}),
+    )
+
+
+def compile_many(job: Path) -> list[Contender]:
+    def answer(directory: Path) -> object:
+        return {file.name: plain_sql(file.read_text()) for file in directory.glob("**/compiled/**/m*.sql")}
+
+    pz, dbt = _many(job)
+    return [
+        Contender("pz", pz, ["pz", "compile"], PZ_LEFTOVERS, answer),
+        Contender("dbt", dbt, dbt_command("compile", "--no-introspect", "--no-populate-cache"), DBT_LEFTOVERS, answer),
+    ]
+
+
+def run_many(job: Path) -> list[Contender]:
+    def answer(directory: Path) -> object:
+        database = next(directory.rglob("*.duckdb"))
+        return [
+            rows(
+                " UNION ALL ".join(
+                    f"SELECT {n}, count(*), sum(hash(id, grp, amount)) FROM m{n}" for n in range(at, at + 100)
+                )
+                + " ORDER BY 1",
+                database,
+            )
+            for at in range(0, _PIPELINES, 100)
+        ]
+
+    pz, dbt = _many(job)
+    return [
+        Contender("pz", pz, ["pz", "run", "--all"], PZ_LEFTOVERS, answer),
+        Contender("dbt", dbt, dbt_command("run"), DBT_LEFTOVERS, answer),
+    ]
+
+
+def csv_to_parquet(job: Path) -> list[Contender]:
+    data = job / "data/orders.csv"
+    data.parent.mkdir(parents=True, exist_ok=True)
+    values = ", ".join(f"({sql})::{kind} AS {name}" for name, (kind, sql) in _ORDERS.items())
+    rows(f"COPY (SELECT {values} FROM range(2000000) t(i)) TO '{data}'")
+    columns = "{" + ", ".join(f"{name}: '{kind}'" for name, (kind, _) in _ORDERS.items()) + "}"
+    copy = "INSERT INTO {{ sink('lake', 'orders', strategy: 'replace') }}\n"
+    pz = pz_project(
+        job, {"pipelines/orders.sql": f"{copy}select * from {{{{ source('raw', 'orders', columns: {columns} ) }}}}"}
+    )
+    model = _external("orders.parquet") + "select * from {{ source('raw', 'orders') }}"
+    dbt = dbt_project(
+        job, {"models/orders.sql": model, "models/sources.yml": dbt_sources({"orders": "../data/orders.csv"})}
+    )
+
+    def answer(directory: Path) -> object:
+        typed = ", ".join(f"{name}::{kind}" for name, (kind, _) in _ORDERS.items())
+        return rows(
+            f"SELECT count(*), sum(hash({typed})) FROM read_parquet({list(map(str, directory.rglob('*.parquet')))})"
+        )
+
+    return [
+        Contender("pz", pz, ["pz", "run"], PZ_LEFTOVERS, answer),
+        Contender("dlt", write(job / "dlt", {"load.py": _DLT_SCRIPT}), ["python", "load.py"], ("out", "work"), answer),
+        Contender("dbt", dbt, dbt_command("run"), (*DBT_LEFTOVERS, "orders.parquet"), answer),
+    ]
+
+
+JOBS = {
+    "tiny": Job("Tiny project", 5, tiny),
+    "compile": Job("Compile 1,000 pipelines", 6, compile_many),
+    "run": Job("Run 1,000 small pipelines", 8, run_many),
+    "csv": Job("CSV to Parquet, 2M rows", 2, csv_to_parquet),
+}

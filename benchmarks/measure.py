@@ -1,0 +1,81 @@
+"""Runs a job's contenders in turn, and checks that they agree."""
+
+import os
+import shutil
+import statistics
+import subprocess
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from benchmarks.environments import NO_TELEMETRY
+
+# A child starts with its parent's peak memory, so a small process in between does the measuring.
+_METER = """
+import os, sys, time
+began = time.perf_counter()
+_, status, usage = os.wait4(os.posix_spawn(sys.argv[2], sys.argv[2:], os.environ), 0)
+with open(sys.argv[1], "w") as out:
+    print(time.perf_counter() - began, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024), file=out)
+sys.exit(os.waitstatus_to_exitcode(status))
+"""
+
+
+class Contender(NamedTuple):
+    tool: str
+    directory: Path
+    command: Sequence[str]
+    """Its first word is in the tool's environment."""
+    leftovers: Sequence[str]
+    """Removed before each run, so that every run is cold."""
+    answer: Callable[[Path], object]
+    """From the directory to a value that must be equal for all contenders."""
+
+
+class Job(NamedTuple):
+    title: str
+    target: float
+    prepare: Callable[[Path], list[Contender]]
+
+
+class Measure(NamedTuple):
+    seconds: float
+    peak_bytes: float
+
+
+def _once(contender: Contender, bins: Mapping[str, Path]) -> Measure:
+    for path in (contender.directory / name for name in contender.leftovers):
+        shutil.rmtree(path) if path.is_dir() else path.unlink(missing_ok=True)
+    os.sync()
+    program, *arguments = contender.command
+    log, reading = contender.directory / "output.log", contender.directory / "reading.txt"
+    with log.open("w") as output:
+        command = [
+            sys.executable,
+            "-I",
+            "-S",
+            "-c",
+            _METER,
+            str(reading),
+            str(bins[contender.tool] / program),
+            *arguments,
+        ]
+        done = subprocess.run(
+            command, cwd=contender.directory, env=os.environ | NO_TELEMETRY, stdout=output, stderr=output
+        )
+    if done.returncode:
+        raise SystemExit(f"{contender.tool} failed; see {log}")
+    return Measure(*map(float, reading.read_text().split()))
+
+
+def race(contenders: Sequence[Contender], bins: Mapping[str, Path], runs: int) -> dict[str, Measure]:
+    """The medians. The order alternates from round to round."""
+    taken: dict[str, list[Measure]] = {contender.tool: [] for contender in contenders}
+    for round_number in range(runs):
+        for contender in contenders[:: -1 if round_number % 2 else 1]:
+            taken[contender.tool].append(_once(contender, bins))
+    answers = {contender.tool: contender.answer(contender.directory) for contender in contenders}
+    if not answers["pz"] or any(answer != answers["pz"] for answer in answers.values()):
+        raise SystemExit(f"the outputs differ: {str(answers)[:2000]}")
+    return {tool: Measure(*map(statistics.median, zip(*own, strict=True))) for tool, own in taken.items()}

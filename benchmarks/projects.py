@@ -1,0 +1,58 @@
+"""Writes the same work as a pz project and as a dbt project."""
+
+import re
+import shutil
+from collections.abc import Mapping
+from pathlib import Path
+
+import duckdb
+
+PZ_LEFTOVERS = (".pz", "out")
+DBT_LEFTOVERS = ("target", "logs", "bench.duckdb")
+_PZ = {
+    "project.yml": "name: bench\nversion: 1\n",
+    "connections.yml": "raw: {connector: localfiles, root: ../data}\nlake: {connector: localfiles, root: out}\n",
+}
+_DBT = {
+    "dbt_project.yml": "name: bench\nprofile: bench\nmodels: {bench: {+materialized: table}}\n",
+    "profiles.yml": "bench: {target: dev, outputs: {dev: {type: duckdb, path: bench.duckdb, threads: 4}}}\n",
+}
+
+
+def write(directory: Path, files: Mapping[str, str]) -> Path:
+    shutil.rmtree(directory, ignore_errors=True)
+    for name, text in files.items():
+        (directory / name).parent.mkdir(parents=True, exist_ok=True)
+        (directory / name).write_text(text)
+    return directory
+
+
+def pz_project(job: Path, files: Mapping[str, str]) -> Path:
+    return write(job / "pz", {**_PZ, **files})
+
+
+def dbt_project(job: Path, files: Mapping[str, str]) -> Path:
+    return write(job / "dbt", {**_DBT, **files})
+
+
+def dbt_command(verb: str, *more: str) -> list[str]:
+    """With the flags that dbt's docs give for speed."""
+    return ["dbt", verb, "--no-write-json", "--no-version-check", "--log-level-file", "none", "--quiet", *more]
+
+
+def dbt_sources(locations: Mapping[str, str]) -> str:
+    tables = "".join(
+        f'      - {{name: {name}, meta: {{external_location: "{at}"}}}}\n' for name, at in locations.items()
+    )
+    return f"sources:\n  - name: raw\n    tables:\n{tables}"
+
+
+def rows(query: str, database: Path | None = None) -> list[tuple[object, ...]]:
+    with duckdb.connect(database or ":memory:", read_only=database is not None) as connection:
+        return connection.execute(f"SET TimeZone = 'UTC'; {query}").fetchall()
+
+
+def plain_sql(compiled: str) -> str:
+    """Compiled SQL without the two tools' own ways of naming a table."""
+    named = re.sub(r"staging\.src_raw__seed|'\.\./data/seed\.csv'", "seed", compiled)
+    return re.sub(r'staging\.|"bench"\."main"\.|"', "", named).strip()

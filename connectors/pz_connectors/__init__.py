@@ -1,0 +1,1 @@
+"""The connector ABI, its conformance suite and the built-in connectors."""

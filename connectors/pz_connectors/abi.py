@@ -1,0 +1,158 @@
+"""What a connector implements, and what pz lends it.
+
+A connector's package exposes a `Plugin` through the `pz.connectors` entry point. Importing the plugin must import no
+driver, because every verb reads its spec.
+"""
+
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol
+
+from pz_pure.codes import Code
+from pz_pure.columns.types import Column
+from pz_pure.options import Options
+from pz_pure.plan.pushdown import Pushdown
+from pz_pure.project.model import Read, Write
+from pz_pure.run.results import FileIdentity, NodeError
+from pz_pure.spec import ConnectorSpec
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+
+class ConnectorError(Exception):
+    """A failure that the user can act on. pz masks secrets in it before anyone sees it."""
+
+    def __init__(self, code: Code, message: str, hint: str | None = None) -> None:
+        super().__init__(message)
+        self.error = NodeError(code, message, hint)
+
+
+class Cancelled(Exception):
+    """The run is stopping. Let it pass."""
+
+
+class SqlError(Exception):
+    """`kind` tells a fault in the input, or in the statement's names and types, from any other."""
+
+    def __init__(self, message: str, kind: Literal["input", "binding", "other"], line: int | None = None) -> None:
+        super().__init__(message)
+        self.kind = kind
+        self.line = line
+
+
+class Stream(NamedTuple):
+    """Arrow batches, each of which must have the schema. `columns` gives DuckDB types where Arrow's say too little."""
+
+    schema: "pa.Schema"
+    batches: "Iterator[pa.RecordBatch]"
+    columns: tuple[Column, ...] | None = None
+
+
+class Query(NamedTuple):
+    sql: str
+    columns: tuple[Column, ...]
+
+
+class Scan(NamedTuple):
+    """A query that DuckDB runs to read the source itself."""
+
+    sql: str
+    columns: tuple[Column, ...]
+    guarded: bool = False
+    """Whether computing the columns checks their values, so that it can fail."""
+    files: tuple[FileIdentity, ...] = ()
+    """Set only if the query reads nothing but these local files, and will keep working after the run."""
+    otherwise: "Callable[[SqlError], Scan] | None" = None
+    """Called if the query fails on its input. It returns a more careful scan, or raises a better error."""
+
+
+class Sql(Protocol):
+    """A DuckDB cursor of the connector's own. Each method may raise SqlError or Cancelled."""
+
+    def rows(self, sql: str) -> list[tuple[Any, ...]]: ...
+
+    def columns(self, sql: str) -> tuple[Column, ...]: ...
+
+    def stream(self, query: Query, batch_bytes: int) -> Stream: ...
+
+    def receive(self, stream: Stream) -> Query:
+        """A query that consumes the stream, and so can run once."""
+
+
+class Context(Protocol):
+    @property
+    def sql(self) -> Sql: ...
+
+    def scratch(self) -> Path:
+        """A fresh path for a temporary file, removed when the node ends."""
+
+    def checkpoint(self) -> None:
+        """Raises Cancelled if the run is stopping. Call it in every loop that may take long."""
+
+    def note(self, message: str, level: Literal["note", "warning"] = "note") -> None: ...
+
+    def ambiguous_dates(self, columns: tuple[str, ...]) -> None: ...
+
+
+class ReadRequest(NamedTuple):
+    """pz applies the contract and the pushdown to whatever comes back, so a connector may ignore either."""
+
+    entity: str
+    read: Read
+    pushdown: Pushdown = Pushdown()
+    native: bool = True
+    batch_bytes: int = 2**20
+
+
+class WriteRequest(NamedTuple):
+    entity: str
+    write: Write
+    token: str
+    """32 hex digits that identify this write."""
+
+
+class WriteSession(Protocol):
+    """pz calls `prepare`, then `commit` or `abort`. It also calls `abort` if `prepare` or `commit` raises."""
+
+    def prepare(self, data: Query | Stream) -> int:
+        """Take all the rows without making any visible, and return their count. Only NativeCopy gets a Query."""
+
+    def commit(self) -> None: ...
+
+    def abort(self) -> None: ...
+
+
+class Connector(Protocol):
+    """One instance serves a connection for a whole run, from several threads."""
+
+    def probe(self, writes: bool) -> None:
+        """Raise if the connection cannot be used. Change nothing."""
+
+    def read(self, request: ReadRequest, context: Context) -> Scan | Stream: ...
+
+    def write(self, request: WriteRequest, context: Context) -> WriteSession: ...
+
+
+class Plugin(NamedTuple):
+    spec: ConnectorSpec
+    connect: Callable[[Options, Path], Connector]
+    """From the connection's resolved options and the project's directory."""
+
+
+def proved(scan: Scan, sql: Sql, rows: int | None = None) -> Scan:
+    """The scan, or a more careful one, once it has run through all its rows or the given number without an error."""
+    while scan.guarded:
+        try:
+            sql.rows(f"SELECT max(hash(*COLUMNS(*))) FROM (FROM ({scan.sql}) LIMIT {rows or 'ALL'})")
+            break
+        except SqlError as error:
+            if error.kind != "input" or scan.otherwise is None:
+                raise
+            scan = scan.otherwise(error)
+    return scan
+
+
+def identity_of(path: Path) -> FileIdentity:
+    status = path.stat()
+    return FileIdentity(str(path), status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino)

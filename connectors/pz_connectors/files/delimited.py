@@ -1,0 +1,216 @@
+"""CSV and TSV. DuckDB parses the rows, with its sniffer off and every column as text.
+
+A file that DuckDB would refuse or misread, such as one with mixed line ends, is checked record by record and read
+from a tidy copy.
+"""
+
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import partial
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple
+
+from pz_connectors.abi import ConnectorError, Context, SqlError
+from pz_connectors.files.header import DELIMITERS, Dialect, Header, column_names, find_dialect
+from pz_connectors.files.records import Record, lines_of, records, too_long
+from pz_connectors.files.tables import (
+    ENCODING_HINT,
+    DataFile,
+    Field,
+    Table,
+    check_width,
+    ordinality,
+    path_list,
+    plain_text,
+)
+from pz_pure import limits
+from pz_pure.codes import Code
+from pz_pure.columns.infer import Habits, point_by_default
+from pz_pure.columns.shapes import Shape, shape_of
+from pz_pure.options import Options
+from pz_pure.sqltext import literal
+
+HEAD_LINES = 120
+_HEAD_BYTES = 2**20
+_USUAL_RECORD = 2 * 2**20
+
+
+class CsvReader(NamedTuple):
+    fields: tuple[Field, ...]
+    habits: Habits
+    delimiter: str
+    width: int
+    skip: int = 1
+    tidy: bool = True
+    empty_is_null: bool = True
+    """Only so does DuckDB tell `""` from nothing, but it then forgives a surplus field. Counting comes first."""
+    longest: int = _USUAL_RECORD
+    parallel: bool = True
+
+    def call(self, paths: Sequence[Path]) -> str:
+        columns = ", ".join(f"c{index}: 'VARCHAR'" for index in range(self.width))
+        null = "''" if self.empty_is_null else "chr(10)"
+        return (
+            f"read_csv({path_list(paths)}, columns = {{{columns}}}, delim = {literal(self.delimiter)},"
+            f""" skip = {self.skip}, header = false, auto_detect = false, quote = '"', escape = '"', nullstr = {null},"""
+            " allow_quoted_nulls = false, strict_mode = true, hive_partitioning = false, compression = 'none',"
+            f" max_line_size = {self.longest}, buffer_size = {2 * self.longest}, parallel = {self.parallel})"
+        )
+
+    def rows(self, paths: Sequence[Path], cells: Mapping[int, bool], numbered: bool) -> str:
+        items = "".join(f", c{n}" if self.empty_is_null else f", nullif(c{n}, '') AS c{n}" for n in cells)
+        number, clause = ordinality(numbered)
+        sql = f"SELECT file_index{items}{number} FROM {self.call(paths)}{clause}"
+        if self.tidy:
+            return sql
+        # An empty row, or a value after the last column, sends the file to be checked.
+        named = len(self.fields)
+        filled = " OR ".join(f"c{n} >= '!'" for n in sorted({*range(min(named, 8)), *islice(cells, 64)}))
+        spare = "".join(f" AND coalesce(c{n}, '') = ''" for n in range(named, self.width))
+        return f"{sql} WHERE CASE WHEN ({filled}){spare} THEN true ELSE error('the file has an irregular row') END"
+
+
+def open_delimited(
+    file: DataFile, tabs: bool, options: Options, contract: Sequence[str], habits: Habits, context: Context
+) -> Table:
+    path = plain_text(file, options.text("encoding"), context)
+    skipped = options.integer("skip_lines") or 0
+    lines: list[str] = []
+    size, whole = 0, True
+    for line in islice(lines_of(path, file.name), skipped, None):
+        if len(lines) >= HEAD_LINES or (size > _HEAD_BYTES and len(lines) > 2):
+            whole = False
+            break
+        lines.append(line)
+        size += len(line)
+    delimiters = "\t" if tabs else options.text("delimiter") or DELIMITERS
+    if lines and (declared := re.fullmatch(r'"?sep=([^"\r\n])"?[,;]*\s*', lines[0])):  # Excel's own marker
+        delimiters, skipped, lines = options.text("delimiter") or declared[1], skipped + 1, lines[1:]
+    dialect = find_dialect(lines, skipped + 1, whole, delimiters, contract, "skip_lines" in options.values, file.name)
+    header = dialect.header
+    if header.record.broken:
+        raise _unpaired_quote(file, header.record)
+    if "\0" in header.record.raw:
+        raise ConnectorError(
+            Code.AMBIGUOUS_FILE, f"{file.name}:{header.record.line}: the text is not UTF-8", ENCODING_HINT
+        )
+    if dialect.delimiter != "," or any('"' in row.raw for row in header.body):
+        shapes = shape_of(field for row in header.body for field in row.fields)
+        habits = habits._replace(point_by_default=point_by_default(dialect.delimiter, shapes))
+
+    def body() -> Iterator[Record]:
+        start = header.record.line
+        return islice(
+            records(islice(lines_of(path, file.name), start - 1, None), dialect.delimiter, dialect.padded, start),
+            1,
+            None,
+        )
+
+    def place(row: int) -> str:
+        return f"{file.name}:{next(islice((record for record in body() if not record.is_empty), row - 1, None)).line}"
+
+    reader = CsvReader(
+        fields_of(file, header, context), habits, dialect.delimiter, header.width, header.record.line, False
+    )
+    table = Table(file, path, reader, place, partial(sample_of, header))
+    tidied = partial(tidy_copy, table, reader, lambda: _checked(file, dialect, body(), context), context)
+    if dialect.padded or not _opens_plainly(list(islice(lines_of(path, file.name), header.record.line + 1)), header):
+        return tidied()
+    strict = reader._replace(empty_is_null=False)
+    if header.width > 1 and not _has_quoted_empty(path, context):
+        return table._replace(reader=strict, repaired=tidied)
+    try:
+        context.sql.rows(f"SELECT count(*) FROM {strict.call([path])}")
+    except SqlError as error:
+        if error.kind != "input":
+            raise
+        return tidied()
+    return table._replace(repaired=tidied)
+
+
+def _opens_plainly(lines: list[str], header: Header) -> bool:
+    """Whether DuckDB can skip to the first row. It takes the first line break it sees for the file's, and counts
+    quoted lines as one; misled either way, it returns too few rows and no error."""
+    endings = {line[len(line.rstrip("\r\n")) :] for line in lines} - {""}
+    quoted_above = any('"' in line for line in lines[: header.record.line - 1])
+    return len(endings) <= 1 and not quoted_above and not re.search("[\r\n]", header.record.raw)
+
+
+def fields_of(file: DataFile, header: Header, context: Context) -> tuple[Field, ...]:
+    names = column_names(header)
+    check_width(file, len(names))
+    if header.title:
+        context.note(f"{file.name}: took line {header.record.line} for the header, and skipped the title above it")
+    return tuple(Field(name, "text") for name in names)
+
+
+def sample_of(header: Header, index: int) -> Shape:
+    return shape_of(row.fields[index] for row in header.body if index < len(row.fields))
+
+
+def tidy_copy(table: Table, reader: CsvReader, rows: Callable[[], Iterable[str]], context: Context) -> Table:
+    """`rows` gives the text of each record, with exactly the table's fields."""
+    path, longest, one_line_each = context.scratch(), 0, True
+    with path.open("wb") as out:
+        out.write(b"header\n")
+        for count, row in enumerate(rows()):
+            if not count % 4096:
+                context.checkpoint()
+            longest = max(longest, out.write(f"{row}\n".encode()))
+            one_line_each = one_line_each and "\n" not in row and "\r" not in row
+    tidy = CsvReader(reader.fields, reader.habits, reader.delimiter, len(reader.fields), parallel=one_line_each)
+    return table._replace(path=path, reader=tidy._replace(longest=max(_USUAL_RECORD, longest + 16)))
+
+
+def _checked(file: DataFile, dialect: Dialect, body: Iterable[Record], context: Context) -> Iterator[str]:
+    named, width, mark = dialect.header.named, dialect.header.width, re.escape(dialect.delimiter)
+    padding = re.compile(f'(?:^|(?<={mark}) *)("(?:[^"]|"")*")?')
+    allowed = {named, width, len(dialect.header.record.fields)}
+    empty = 0
+    for record in body:
+        count = len(record.fields)
+        if record.broken:
+            raise _unpaired_quote(file, record)
+        if len(record.raw) > limits.RECORD_BYTES:
+            raise too_long(file.name, record.line)
+        if record.is_empty:
+            empty += count > 1 or named == 1
+            continue
+        if count not in allowed or (count > named and "".join(record.fields[named:]).strip()):
+            raise _ragged(file, record, named, dialect.delimiter)
+        row = padding.sub(r"\1", record.raw) if dialect.padded else record.raw
+        yield row.rsplit(dialect.delimiter, count - named)[0]
+    if empty:
+        context.note(f"{file.name}: skipped {empty} empty row(s)")
+
+
+def _ragged(file: DataFile, record: Record, named: int, delimiter: str) -> ConnectorError:
+    count = len(record.fields)
+    hint = "quote a value that holds the delimiter" if count > named else "complete the row, or remove a footer"
+    if record.raw.startswith("```"):
+        hint = "remove the code fence"
+    message = (
+        f"{file.name}:{record.line}: the row has {count} field(s) parted by {delimiter!r}, but the header has {named}"
+    )
+    return ConnectorError(
+        Code.MALFORMED_FILE, message, f"{hint}; `delimiter` and `skip_lines` correct a misread header"
+    )
+
+
+def _unpaired_quote(file: DataFile, record: Record) -> ConnectorError:
+    message = f"{file.name}:{record.line}: a quote is never closed, or text follows a closing quote"
+    return ConnectorError(Code.MALFORMED_FILE, message, 'inside a quoted value, write a quote as ""')
+
+
+def _has_quoted_empty(path: Path, context: Context) -> bool:
+    """May also say yes to an escaped quote, which only costs time."""
+    chunk, carried = bytearray(2**18), False
+    with path.open("rb", buffering=0) as raw:
+        while size := raw.readinto(chunk):
+            context.checkpoint()
+            first = chunk.find(b'"', 0, size)
+            if first >= 0 and ((first == 0 and carried) or chunk.find(b'""', first, size) >= 0):
+                return True
+            carried = chunk[size - 1] == ord('"')
+    return False

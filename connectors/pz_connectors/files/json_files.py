@@ -1,0 +1,182 @@
+"""JSON: one object per line, objects one after another, or one array of objects."""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
+from itertools import islice
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from pz_connectors.abi import ConnectorError, Context, SqlError
+from pz_connectors.files.records import lines_of
+from pz_connectors.files.tables import DataFile, Field, Table, check_width, ordinality, path_list, plain_text
+from pz_pure import limits
+from pz_pure.codes import Code
+from pz_pure.columns.conform import has_long_number, pointer, protect_numbers, unprotected
+from pz_pure.columns.infer import Habits, json_type, key_order
+from pz_pure.columns.shapes import Shape, shape_of
+from pz_pure.columns.types import BIGINT, DOUBLE, VARCHAR
+from pz_pure.options import Options
+
+_SAMPLE = 50
+_LARGEST_TO_EXPLAIN = 64 * 2**20
+
+
+def _call(paths: Sequence[Path], layout: str) -> str:
+    return (
+        f"read_json_objects({path_list(paths)}, format = '{layout}', compression = 'none',"
+        f" hive_partitioning = false, maximum_object_size = {limits.RECORD_BYTES})"
+    )
+
+
+class JsonReader(NamedTuple):
+    fields: tuple[Field, ...]
+    habits: Habits
+    layout: str
+    long_numbers: bool
+
+    def rows(self, paths: Sequence[Path], cells: Mapping[int, bool], numbered: bool) -> str:
+        record = protect_numbers("json") if self.long_numbers else "json"
+        number, clause = ordinality(numbered)
+        lists, items = "", ""
+        for name, function, as_json in (("texts", "json_extract_string", False), ("trees", "json_extract", True)):
+            if wanted := [index for index in cells if cells[index] == as_json]:
+                lists += (
+                    f", {function}({record}, [{', '.join(pointer(self.fields[n].name) for n in wanted)}]) AS {name}"
+                )
+            for position, index in enumerate(wanted, 1):
+                cell = f"{name}[{position}]"
+                items += f", {unprotected(cell) if self.long_numbers and not as_json else cell} AS c{index}"
+        inner = f"SELECT file_index{lists}{number} FROM {_call(paths, self.layout)}{clause}"
+        return f"SELECT file_index{items}{number} FROM ({inner})"
+
+
+class _Text(NamedTuple):
+    file: DataFile
+    path: Path
+    layout: str
+
+
+def open_json(files: Sequence[DataFile], options: Options, habits: Habits, context: Context) -> list[Table]:
+    by_layout: dict[str, list[_Text]] = {}
+    for file in files:
+        context.checkpoint()
+        path = plain_text(file, options.text("encoding"), context)
+        text = _Text(file, path, _layout(file, path, options.text("layout")))
+        by_layout.setdefault(text.layout, []).append(text)
+    return [table for texts in by_layout.values() for table in _survey(texts, habits, context)]
+
+
+def _layout(file: DataFile, path: Path, declared: str | None) -> str:
+    with path.open("rb") as raw:
+        head = raw.read(2**16).removeprefix(b"\xef\xbb\xbf").lstrip()
+        raw.seek(max(0, raw.seek(0, 2) - 2**12))
+        tail = raw.read().rstrip()
+    if declared == "array" or (declared is None and head.startswith(b"[")):
+        # DuckDB accepts an array that is cut off after a comma.
+        if not (head.startswith(b"[") and tail.endswith(b"]")):
+            raise _explained(_Text(file, path, "array"), "the array is not closed")
+        return "array"
+    first, more, _ = head.partition(b"\n")
+    one_per_line = (
+        declared or (first.rstrip().endswith(b"}") and b"\r" not in first.rstrip()) or not (more or b"\r" in first)
+    )
+    return "newline_delimited" if one_per_line else "unstructured"
+
+
+def _survey(texts: list[_Text], habits: Habits, context: Context) -> list[Table]:
+    """Looks at every record, since a key may first appear in the last one."""
+    call = _call([text.path for text in texts], texts[0].layout)
+    keys = "list_transform([json_keys(json)], lambda k: len(k) = list_unique(k))[1]"
+    sound = f"CASE WHEN starts_with(json, '{{') AND {keys} THEN true ELSE error('not an object with distinct keys') END"
+    survey = f"SELECT json_group_structure(json), bool_or({has_long_number('json')}) FROM {call} WHERE {sound}"
+    try:
+        [(described, long_numbers)] = context.sql.rows(survey)
+        sample = [json.loads(text) for (text,) in context.sql.rows(f"SELECT json(json) FROM {call} LIMIT {_SAMPLE}")]
+        structure = json.loads(described or "null")
+    except (SqlError, RecursionError, ValueError) as error:
+        if isinstance(error, SqlError) and error.kind != "input":
+            raise
+        if len(texts) > 1:
+            for text in texts:
+                _survey([text], habits, context)
+        raise _explained(texts[0], str(error)) from None
+    structure = structure if isinstance(structure, dict) else {}
+    check_width(texts[0].file, len(structure))
+    fields = []
+    for key in key_order(structure, {key: None for record in sample for key in record}):
+        kind = json_type(structure[key], next((record[key] for record in sample if record.get(key)), None))
+        fields.append(
+            Field(key, "string" if kind == VARCHAR else "number" if kind in (BIGINT, DOUBLE) else "json", kind)
+        )
+
+    def shapes(index: int) -> Shape:
+        return shape_of(value for record in sample if isinstance(value := record.get(fields[index].name), str))
+
+    if not sample:
+        context.note(f"{texts[0].file.name} has no records")
+    reader = JsonReader(tuple(fields), habits, texts[0].layout, bool(long_numbers))
+    return [Table(text.file, text.path, reader, partial(_place, text), shapes) for text in texts]
+
+
+def _numbered_lines(text: _Text) -> Iterator[tuple[int, str]]:
+    return ((number, line) for number, line in enumerate(lines_of(text.path, text.file.name), 1) if line.strip())
+
+
+def _documents(text: _Text) -> Iterator[tuple[int, Any]]:
+    """Each record with its line, by Python's parser. Raises ConnectorError at the first that is not valid."""
+
+    def distinct(pairs: list[tuple[str, Any]]) -> object:
+        keys = [key for key, _ in pairs]
+        return dict(pairs) if len(set(keys)) == len(keys) else f"has the key {max(keys, key=keys.count)!r} twice"
+
+    decoder = json.JSONDecoder(object_pairs_hook=distinct, parse_int=float)
+    line = 1
+    try:
+        if text.layout == "newline_delimited":
+            for line, content in _numbered_lines(text):
+                yield line, decoder.decode(content.rstrip("\r\n"))
+            return
+        if text.path.stat().st_size > _LARGEST_TO_EXPLAIN:
+            return
+        whole = "".join(lines_of(text.path, text.file.name))
+        marks = " \t\r\n," if text.layout == "array" else " \t\r\n"
+        opening = text.layout == "array" and whole.lstrip().startswith("[")
+        position, counted, reached = whole.index("[") + 1 if opening else 0, 0, 1
+        while position < len(whole):
+            if whole[position] in marks or (opening and whole[position] == "]"):
+                position += 1
+                continue
+            reached, counted = reached + whole.count("\n", counted, position), position
+            record, position = decoder.raw_decode(whole, position)
+            yield reached, record
+    except json.JSONDecodeError as error:
+        rest = error.doc[error.pos :].lstrip()
+        causes = {"```": "remove the code fence", "//": "JSON has no comments", ",": "remove the comma"}
+        hint = next(
+            (cause for start, cause in causes.items() if rest.startswith(start)), "correct it, or export it again"
+        )
+        message = f"{text.file.name}:{line + error.lineno - 1}: invalid JSON: {error.msg} at column {error.colno}"
+        raise ConnectorError(Code.MALFORMED_FILE, message, hint) from None
+    except RecursionError:
+        raise ConnectorError(
+            Code.PAST_LIMIT, f"{text.file.name}:{line}: JSON is nested too deeply", "flatten it"
+        ) from None
+
+
+def _explained(text: _Text, cause: str) -> ConnectorError:
+    for line, record in _documents(text):
+        if not isinstance(record, dict):
+            fault = record if isinstance(record, str) and record.startswith("has the key") else "is not an object"
+            hint = "each record must be an object with distinct keys; check `layout`"
+            return ConnectorError(Code.MALFORMED_FILE, f"{text.file.name}:{line}: the record {fault}", hint)
+    cause = cause.splitlines()[0].replace(str(text.path), text.file.name)
+    return ConnectorError(
+        Code.MALFORMED_FILE, f"{text.file.name}: invalid JSON: {cause}", "check `layout`, or export it again"
+    )
+
+
+def _place(text: _Text, row: int) -> str:
+    found = _numbered_lines(text) if text.layout == "newline_delimited" else _documents(text)
+    line = next(islice(found, row - 1, None), None)
+    return f"{text.file.name}:{line[0]}" if line else f"{text.file.name}, record {row}"

@@ -1,0 +1,27 @@
+"""The message for a value that does not fit its declared type."""
+
+from pz_connectors.abi import ConnectorError
+from pz_pure.codes import Code
+from pz_pure.columns.infer import Style
+from pz_pure.columns.shapes import Shape, shape_of
+from pz_pure.columns.types import MOMENTS, NUMBERS, Column
+
+_THOUSANDS = Shape.DOT_THREE | Shape.COMMA_THREE
+_ORDERED = Shape.DAY_FIRST | Shape.MONTH_FIRST | Shape.EITHER_FIRST
+
+
+def misfit_error(place: str, column: Column, value: str, style: Style) -> ConnectorError:
+    shape, kind = shape_of([value]), column.type.name
+    subject = f"{place}: column '{column.name}' holds {value!r}"
+    if kind in NUMBERS and style.decimal_separator is None and shape & _THOUSANDS:
+        message = f"{subject}, which could be a thousand or a fraction, and no other value tells which"
+        return ConnectorError(Code.AMBIGUOUS_FILE, message, "set `decimal_separator` to '.' or ','")
+    if kind in MOMENTS and style.day_first is None and not style.date_format and shape & _ORDERED:
+        message = f"{subject}, and the file does not show whether the day or the month comes first"
+        return ConnectorError(Code.AMBIGUOUS_FILE, message, "set `date_format`, such as '%d/%m/%Y' or '%m/%d/%Y'")
+    hint = "correct the value, declare a type that holds it, or declare varchar and convert it in SQL"
+    if kind in NUMBERS and shape & (Shape.COMMA | Shape.DOT_GROUPS if style.decimal_separator != "," else Shape.POINT):
+        hint = "write the column's numbers with one `decimal_separator`, or declare varchar and convert them in SQL"
+    elif kind in MOMENTS and not shape & (Shape.MOMENT | Shape.ZONED | Shape.DAY):
+        hint = "correct the value, set `date_format`, or declare varchar and convert it in SQL"
+    return ConnectorError(Code.INEXACT_VALUE, f"{subject}, which is not exactly a {column.type}", hint)

@@ -1,0 +1,58 @@
+"""Parquet. Files are grouped by schema, because DuckDB would cast them all to the first one's."""
+
+from collections.abc import Mapping, Sequence
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+from pz_connectors.abi import ConnectorError, Context, SqlError
+from pz_connectors.files.tables import DataFile, Field, Table, path_list
+from pz_pure.codes import Code
+from pz_pure.columns.infer import Habits
+from pz_pure.sqltext import identifier
+
+
+def _call(paths: Sequence[Path]) -> str:
+    return f"read_parquet({path_list(paths)}, hive_partitioning = false)"
+
+
+class ParquetReader(NamedTuple):
+    fields: tuple[Field, ...]
+    habits: Habits
+
+    def rows(self, paths: Sequence[Path], cells: Mapping[int, bool], numbered: bool) -> str:
+        items = "".join(f", {identifier(self.fields[index].name)} AS c{index}" for index in cells)
+        # A real column of this name hides DuckDB's own.
+        file = "0" if any(field.name.lower() == "file_index" for field in self.fields) else "file_index"
+        return (
+            f"SELECT {file} AS file_index{items}{', row_number() OVER () AS ordinality' * numbered} FROM {_call(paths)}"
+        )
+
+
+def open_parquet(files: Sequence[DataFile], habits: Habits, context: Context) -> list[Table]:
+    leaf = "(name, type, type_length, repetition_type, num_children, converted_type, scale, precision, logical_type)"
+    try:
+        schemas = context.sql.rows(
+            f"SELECT file_name, list({leaf} ORDER BY column_id)::VARCHAR, any_value(name) FILTER (precision > 38)"
+            f" FROM parquet_schema({path_list([file.path for file in files])}) GROUP BY file_name"
+        )
+    except SqlError as error:
+        if error.kind != "input":
+            raise
+        culprit = next((file for file in files if str(file.path) in str(error)), files[0])
+        cause = str(error).splitlines()[0].replace(str(culprit.path), culprit.name)
+        message = f"{culprit.name} is not a whole Parquet file: {cause}"
+        raise ConnectorError(Code.MALFORMED_FILE, message, "export it again, or set `format`") from None
+    by_path = {path: (schema, too_wide) for path, schema, too_wide in schemas}
+    readers: dict[str, ParquetReader] = {}
+    tables = []
+    for file in files:
+        schema, too_wide = by_path[str(file.path)]
+        if too_wide:
+            message = f"{file.name}: column '{too_wide}' is a decimal of more than 38 digits, which DuckDB would round"
+            raise ConnectorError(Code.INEXACT_VALUE, message, "write it as text")
+        if schema not in readers:
+            columns = context.sql.columns(f"FROM {_call([file.path])}")
+            readers[schema] = ParquetReader(tuple(Field(c.name, "typed", c.type) for c in columns), habits)
+        tables.append(Table(file, file.path, readers[schema], partial("{}, row {}".format, file.name)))
+    return tables

@@ -1,0 +1,105 @@
+"""What each format makes of a file: a table that DuckDB can read, with its values not yet converted."""
+
+import glob
+import gzip
+import io
+import zlib
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Literal, NamedTuple, Protocol
+
+from pz_connectors.abi import ConnectorError, Context
+from pz_pure import limits
+from pz_pure.codes import Code
+from pz_pure.columns.infer import Habits
+from pz_pure.columns.shapes import Shape
+from pz_pure.columns.types import VARCHAR, DataType
+from pz_pure.run.results import FileIdentity
+from pz_pure.sqltext import literal
+
+ENCODING_HINT = "save it as UTF-8, or set `encoding` (cp1252 for most Windows exports, utf-16 for Excel's Unicode text)"
+
+
+class DataFile(NamedTuple):
+    name: str
+    """As messages show it."""
+    identity: FileIdentity
+
+    @property
+    def path(self) -> Path:
+        return Path(self.identity.path)
+
+
+class Field(NamedTuple):
+    """`text` may be anything, a JSON `string` at most a date, and `json` has a structure. `typed` is already typed."""
+
+    name: str
+    holds: Literal["text", "string", "number", "json", "typed"]
+    type: DataType = VARCHAR
+
+
+class Reader(Protocol):
+    """Files with equal readers are read by one query."""
+
+    @property
+    def fields(self) -> tuple[Field, ...]: ...
+
+    @property
+    def habits(self) -> Habits: ...
+
+    def rows(self, paths: Sequence[Path], cells: Mapping[int, bool], numbered: bool) -> str:
+        """A query for `file_index`, `ordinality` if numbered, and each field N in `cells` as the column cN.
+
+        A cell is true if the field is wanted as JSON rather than as text.
+        """
+
+
+class Table(NamedTuple):
+    file: DataFile
+    path: Path
+    """The file itself, or a copy that DuckDB can read."""
+    reader: Reader
+    place: Callable[[int], str]
+    """From a row's number to where it is in the file."""
+    sample: Callable[[int], Shape] = lambda _: Shape.NONE
+    """From a field's index to the shapes in its first rows."""
+    repaired: "Callable[[], Table] | None" = None
+    """Called if DuckDB refuses the file. It raises if the file is at fault."""
+
+
+def path_list(paths: Sequence[Path]) -> str:
+    """DuckDB takes every path for a glob."""
+    return "[" + ", ".join(literal(glob.escape(str(path))) for path in paths) + "]"
+
+
+def ordinality(numbered: bool) -> tuple[str, str]:
+    """The text after the SELECT list, and after the table function."""
+    return (", ordinality", " WITH ORDINALITY") if numbered else ("", "")
+
+
+def check_width(file: DataFile, width: int) -> None:
+    if width > limits.COLUMNS:
+        raise ConnectorError(Code.PAST_LIMIT, f"{file.name} has more than {limits.COLUMNS} columns", "split the file")
+
+
+def plain_text(file: DataFile, encoding: str | None, context: Context) -> Path:
+    """The file as uncompressed UTF-8. Python unpacks gzip, since DuckDB does not verify its checksum."""
+    packed = file.path.suffix.lower() == ".gz"
+    if not packed and encoding is None:
+        return file.path
+    copy, line = context.scratch(), 1
+    try:
+        with gzip.open(file.path) if packed else file.path.open("rb") as raw, copy.open("wb") as out:
+            text = io.TextIOWrapper(raw, encoding, "surrogateescape", newline="") if encoding else None
+            while chunk := text.read(2**20).encode(errors="surrogateescape") if text else raw.read(2**20):
+                context.checkpoint()
+                out.write(chunk)
+                line += chunk.count(b"\n")
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise ConnectorError(
+            Code.MALFORMED_FILE, f"{file.name} is not a whole gzip file: {error}", "export it again"
+        ) from None
+    except UnicodeError:
+        message = f"{file.name} is not {encoding} text, at or after line {line}"
+        raise ConnectorError(Code.MALFORMED_FILE, message, "correct `encoding`") from None
+    return copy

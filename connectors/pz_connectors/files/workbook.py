@@ -1,0 +1,101 @@
+"""xlsx. A sheet becomes a tidy CSV copy, so that it is typed by the same rules as any other table."""
+
+import zipfile
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import timedelta
+from functools import partial
+from itertools import islice
+from typing import cast
+
+import python_calamine as calamine
+
+from pz_connectors.abi import ConnectorError, Context
+from pz_connectors.files.delimited import HEAD_LINES, CsvReader, fields_of, sample_of, tidy_copy
+from pz_connectors.files.header import Header, find_header
+from pz_connectors.files.records import Record
+from pz_connectors.files.tables import DataFile, Table
+from pz_pure import limits
+from pz_pure.codes import Code
+from pz_pure.columns.infer import Habits
+from pz_pure.options import Options
+from pz_pure.problems import suggest
+
+
+def open_workbook(file: DataFile, options: Options, contract: Sequence[str], habits: Habits, context: Context) -> Table:
+    sheet = _sheet(file, options.text("sheet"))
+    point = habits.decimal_separator or "."
+    skipped = options.integer("skip_lines") or 0
+
+    def rows() -> Iterator[Record]:
+        if sheet.start is None:
+            return
+        for number, cells in enumerate(cast(Iterable[list[object]], sheet.iter_rows(preserve_errors=True)), 1):
+            if number > skipped and any(fields := [_text(cell, point) for cell in cells]):
+                yield Record(number, fields, "")
+
+    head = [record for record in islice(rows(), HEAD_LINES) if not record.is_empty]
+    if options.values.get("header") is False and head and sheet.start:
+        letters = [_letters(sheet.start[1] + index) + "1" for index in range(len(head[0].fields))]
+        header: Header | None = Header([], Record(0, letters, ""), head, False)
+    else:
+        header = find_header(head, contract, "skip_lines" in options.values)
+    if header is None:
+        raise ConnectorError(
+            Code.MALFORMED_FILE, f"sheet '{sheet.name}' of {file.name} is empty", "choose one with `sheet`"
+        )
+    width = header.named
+
+    def body() -> Iterator[Record]:
+        return (record for record in rows() if record.line > header.record.line and not record.is_empty)
+
+    def lines() -> Iterator[str]:
+        for record in body():
+            if "".join(record.fields[width:]).strip():
+                message = f"{file.name}:{record.line}: the row has a value to the right of the last column"
+                raise ConnectorError(Code.MALFORMED_FILE, message, "give that column a name, or clear the cell")
+            yield ",".join(field and '"' + field.replace('"', '""') + '"' for field in record.fields[:width])
+
+    def place(row: int) -> str:
+        return f"{file.name}:{next(islice(body(), row - 1, None)).line}"
+
+    reader = CsvReader(fields_of(file, header, context), habits._replace(decimal_separator=point), ",", width)
+    return tidy_copy(Table(file, file.path, reader, place, partial(sample_of, header)), reader, lines, context)
+
+
+def _sheet(file: DataFile, name: str | None) -> calamine.CalamineSheet:
+    try:
+        with zipfile.ZipFile(file.path) as archive:
+            if sum(member.file_size for member in archive.infolist()) > limits.WORKBOOK_BYTES:
+                message = f"{file.name} unpacks to more than {limits.WORKBOOK_BYTES} bytes"
+                raise ConnectorError(Code.PAST_LIMIT, message, "save it as CSV")
+        with file.path.open("rb") as raw:
+            book = calamine.CalamineWorkbook.from_filelike(raw, merged_cell_ranges=False)
+        visible = [sheet.name for sheet in book.sheets_metadata if sheet.visible == calamine.SheetVisibleEnum.Visible]
+        name = name or next(iter(visible), "")
+        if name not in book.sheet_names:
+            raise ConnectorError(
+                Code.FILE_MISSING, f"{file.name} has no sheet '{name}'", suggest(name, book.sheet_names)
+            )
+        return book.get_sheet_by_name(name)
+    except (zipfile.BadZipFile, calamine.CalamineError) as error:
+        message = f"{file.name} is not an xlsx workbook: {error}"
+        raise ConnectorError(
+            Code.MALFORMED_FILE, message, "save it as .xlsx without a password, or set `format`"
+        ) from None
+
+
+def _text(cell: object, point: str) -> str:
+    match cell:
+        case bool():
+            return str(cell).lower()
+        case float():
+            return str(int(cell)) if cell.is_integer() and abs(cell) <= 2**53 else repr(cell).replace(".", point)
+        case timedelta():
+            minutes, rest = divmod(abs(cell), timedelta(minutes=1))
+            fraction = f".{rest.microseconds:06}" if rest.microseconds else ""
+            return f"{'-' * (cell.days < 0)}{minutes // 60:02}:{minutes % 60:02}:{rest.seconds:02}{fraction}"
+    return str(cell)
+
+
+def _letters(index: int) -> str:
+    return (_letters(index // 26 - 1) if index >= 26 else "") + chr(ord("A") + index % 26)

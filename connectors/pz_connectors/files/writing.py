@@ -1,0 +1,117 @@
+"""Writes rows to temporary local files, one for each folder that receives any. Publishing them is the store's job."""
+
+import re
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import NamedTuple
+from urllib.parse import quote
+
+from pz_connectors.abi import ConnectorError, Context, Query, Stream, WriteRequest
+from pz_connectors.files.options import DATE_TOKENS, TOKEN, Target
+from pz_pure import limits
+from pz_pure.codes import Code
+from pz_pure.columns.export import exporting, for_parquet
+from pz_pure.columns.types import MOMENTS, Column
+from pz_pure.options import Options
+from pz_pure.problems import suggest
+from pz_pure.sqltext import fold, identifier, literal, subquery
+
+_NULL_FOLDER = "__HIVE_DEFAULT_PARTITION__"
+
+
+class Piece(NamedTuple):
+    temporary: Path
+    folder: str
+    rows: int
+
+
+def file_name(target: Target, request: WriteRequest) -> str:
+    return target.stem + (f"-{request.token}" if request.write.strategy == "append" else "") + target.suffix
+
+
+def appended_names(target: Target) -> re.Pattern[str]:
+    """Exactly the names that appends to this target have."""
+    return re.compile(f"{re.escape(target.stem)}-[0-9a-f]{{32}}{re.escape(target.suffix)}")
+
+
+def fixed_folder(target: Target) -> str:
+    """The part of the folder above its first date token."""
+    token = TOKEN.search(target.folder)
+    return target.folder[: token.start()].rpartition("/")[0] if token else target.folder
+
+
+def write_pieces(
+    data: Query | Stream, target: Target, request: WriteRequest, temporary: Callable[[int], Path], context: Context
+) -> list[Piece]:
+    query = context.sql.receive(data) if isinstance(data, Stream) else data
+
+    def copy(sql: str, number: int, folder: str) -> Piece:
+        path = temporary(number)
+        [(rows,)] = context.sql.rows(_copy_sql(Query(sql, query.columns), path, target, request.write.options))
+        return Piece(path, folder, rows)
+
+    if not request.write.partition_by:
+        return [copy(query.sql, 0, target.folder)]
+    columns = [_partition_column(name, query.columns) for name in request.write.partition_by]
+    dated = bool(TOKEN.search(target.folder))
+    keys = [_dated_folder(columns[0], target.folder)] if dated else [f"{identifier(c.name)}::VARCHAR" for c in columns]
+    # Sorted by partition, each file's rows lie together, and one file is open at a time however many there are.
+    table, key, part = (f"pz_{word}_{request.token}" for word in ("rows", "key", "part"))
+    keyed = f"SELECT [{', '.join(keys)}] AS {key}, * FROM {subquery(query.sql)}"
+    context.sql.rows(f"CREATE TEMP TABLE {table} AS SELECT hash({key}) AS {part}, * FROM ({keyed}) ORDER BY {part}")
+    found = context.sql.rows(f"SELECT DISTINCT {key}, {part} FROM {table} ORDER BY 1 LIMIT {limits.PARTITIONS + 1}")
+    if len(found) > limits.PARTITIONS:
+        message = f"the rows fall into more than {limits.PARTITIONS} partitions"
+        raise ConnectorError(Code.PAST_LIMIT, message, "partition by a coarser column")
+    pieces = []
+    for number, (values, digest) in enumerate(found):
+        exact = ", ".join("NULL" if value is None else literal(value) for value in values)
+        chosen = f"{part} = {digest}::UBIGINT AND {key} IS NOT DISTINCT FROM [{exact}]"
+        rows = f"SELECT * EXCLUDE ({key}, {part}) FROM {table} WHERE {chosen}"
+        pieces.append(copy(rows, number, values[0] if dated else _keyed_folder(target.folder, columns, values)))
+    context.sql.rows(f"DROP TABLE {table}")
+    return pieces
+
+
+def _partition_column(name: str, columns: Sequence[Column]) -> Column:
+    column = next((column for column in columns if fold(column.name) == fold(name)), None)
+    if column is None:
+        hint = suggest(name, (column.name for column in columns))
+        raise ConnectorError(Code.BAD_PARTITION_BY, f"the pipeline returns no column '{name}'", hint)
+    return column
+
+
+def _dated_folder(column: Column, folder: str) -> str:
+    if column.type.name not in MOMENTS:
+        message = f"column '{column.name}' is {column.type}, but date tokens need a date or a timestamp"
+        raise ConnectorError(Code.BAD_PARTITION_BY, message, "cast it in the pipeline")
+    name, pattern = identifier(column.name), TOKEN.sub(lambda token: DATE_TOKENS[token[1]], folder.replace("%", "%%"))
+    undated = literal(f"{Code.BAD_PARTITION_BY} column '{column.name}' holds NULL or infinity, so a row has no folder")
+    return f"CASE WHEN isfinite({name}) THEN strftime({name}, {literal(pattern)}) ELSE error({undated}) END"
+
+
+def _keyed_folder(folder: str, columns: Sequence[Column], values: Sequence[str | None]) -> str:
+    def escaped(value: str | None) -> str:
+        # Text that readers would take for NULL is kept apart from it by escaping its first character.
+        if value is not None and (value == _NULL_FOLDER or value.lower() == "null"):
+            return f"%{ord(value[0]):02X}{value[1:]}"
+        return _NULL_FOLDER if value is None else quote(value, safe="")
+
+    parts = (f"{quote(column.name, safe='')}={escaped(value)}" for column, value in zip(columns, values, strict=True))
+    return "/".join((folder or ".", *parts))
+
+
+def _copy_sql(query: Query, path: Path, target: Target, options: Options) -> str:
+    sql = query.sql
+    compression = "gzip" if target.suffix.lower().endswith(".gz") else "none"
+    if target.format == "parquet":
+        sql, settings = exporting(sql, query.columns, for_parquet), "FORMAT parquet"
+    elif target.format == "json":
+        settings = f"FORMAT json, ARRAY {options.text('layout') == 'array'}, COMPRESSION '{compression}'"
+    else:
+        names = [(identifier(column.name), column.type.children) for column in query.columns]
+        items = ", ".join(f"to_json({name}) AS {name}" if nested else name for name, nested in names)
+        delimiter = literal("\t" if target.format == "tsv" else options.text("delimiter") or ",")
+        sql = f"SELECT {items} FROM {subquery(sql)}"
+        settings = f"FORMAT csv, HEADER true, DELIMITER {delimiter}, COMPRESSION '{compression}'"
+    return f"COPY {subquery(sql)} TO {literal(str(path))} ({settings}, USE_TMP_FILE false)"

@@ -1,0 +1,1 @@
+"""Byte-stable JSON and events."""

@@ -1,0 +1,109 @@
+"""The event stream of a run. The console, NDJSON and API callers all see these values."""
+
+from collections.abc import Callable, Mapping
+from typing import Literal, NamedTuple, TypeAlias
+
+from pz_pure.artifacts.run_results import details, outcome, phases_json, timings
+from pz_pure.compile.manifest import Node
+from pz_pure.problems import Problem
+from pz_pure.run.results import NodeResult, RunStatus, Tally
+
+
+class RunStarted(NamedTuple):
+    project: str
+    nodes: tuple[Node, ...]
+
+
+class NodeStarted(NamedTuple):
+    node: Node
+
+
+class NodeProgress(NamedTuple):
+    node: Node
+    rows: int
+    bytes: int
+    batches: int
+
+
+class NodeCompleted(NamedTuple):
+    result: NodeResult
+
+
+class Notice(NamedTuple):
+    """Something the user should know. It is a `connector_log` event if it is about a connection."""
+
+    level: Literal["note", "warning"]
+    message: str
+    connection: str | None = None
+
+
+class AmbiguousDates(NamedTuple):
+    node: Node
+    entity: str
+    columns: tuple[str, ...]
+
+
+class RunCompleted(NamedTuple):
+    status: RunStatus
+    counts: Tally
+    duration_ms: int
+    phases_ms: Mapping[str, int]
+    results_file: str
+
+
+Happening: TypeAlias = (
+    RunStarted | NodeStarted | NodeProgress | NodeCompleted | Notice | AmbiguousDates | RunCompleted | Problem
+)
+
+
+class RunEvent(NamedTuple):
+    at: str
+    run_id: str
+    what: Happening
+
+
+def masked(what: Happening, mask: Callable[[str], str]) -> Happening:
+    """Every event passes through here before anyone sees it. Only free text can hold a secret."""
+    match what:
+        case NodeCompleted(result):
+            error = result.error
+            if error:
+                error = error._replace(message=mask(error.message), hint=error.hint and mask(error.hint))
+            files = tuple(file._replace(path=mask(file.path)) for file in result.work.files)
+            return NodeCompleted(result._replace(error=error, work=result.work._replace(files=files)))
+        case Notice():
+            return what._replace(message=mask(what.message))
+    return what
+
+
+def event_fields(what: Happening) -> tuple[str, dict[str, object]] | None:
+    """The event's name and fields in NDJSON. Warnings about the project are not events."""
+    match what:
+        case RunStarted(project, nodes):
+            return "run_started", {"projectName": project, "nodeCount": len(nodes)}
+        case NodeStarted(node):
+            return "node_started", {"nodeId": node.id, "kind": node.kind, "name": node.name}
+        case NodeProgress(node, rows, size, batches):
+            return "node_progress", {
+                "nodeId": node.id,
+                "name": node.name,
+                "rows": rows,
+                "bytes": size,
+                "batches": batches,
+            }
+        case NodeCompleted(result):
+            error = {
+                "errorCode": result.error and result.error.code,
+                "errorMessage": result.error and result.error.text,
+            }
+            fields = {"nodeId": result.node.id, **outcome(result), **error, "timings": timings(result)}
+            return "node_completed", fields | details(result)
+        case Notice(_, message, connection) if connection:
+            return "connector_log", {"level": "warn", "connection": connection, "message": message}
+        case AmbiguousDates(node, entity, columns):
+            subject: dict[str, object] = {"nodeId": node.id, "connection": node.connection, "entity": entity}
+            return "ambiguous_date_inference_detected", subject | {"columns": columns, "format": "text"}
+        case RunCompleted(status, counts, duration_ms, phases_ms):
+            phases = phases_json({phase: ms for phase, ms in phases_ms.items() if phase != "finalize"})
+            return "run_completed", {"status": status, **counts._asdict(), "durationMs": duration_ms, "phases": phases}
+    return None

@@ -1,0 +1,31 @@
+"""plan.json."""
+
+from pz_pure.artifacts.target import pretty
+from pz_pure.plan.budget import OVERHEAD_BYTES
+from pz_pure.plan.plan import Plan, Step
+
+NO_LIMIT = "engine.duckdb.memory_limit is not a fixed size, so pz sets it from the machine's memory when it runs"
+NO_THREADS = "engine.duckdb.threads is not set, so DuckDB uses one thread per core"
+
+
+def plan_json(plan: Plan) -> str:
+    budget = plan.budget
+    memory = {
+        "duckdbBytes": budget.duckdb_bytes,
+        "duckdbDisclaimer": NO_LIMIT if budget.duckdb_bytes is None else None,
+        "channelBytes": budget.channel_bytes,
+        "fixedOverheadBytes": OVERHEAD_BYTES,
+        "totalBytes": budget.total_bytes,
+        "duckdbThreadsDisclaimer": NO_THREADS if plan.manifest.engine.duckdb_threads is None else None,
+    }
+    return pretty({"version": 1, "nodes": [_step(step) for step in plan.steps.values()], "memoryBudget": memory})
+
+
+def _step(step: Step) -> dict[str, object]:
+    node, columns, predicate = step.node, step.pushdown.columns, step.pushdown.predicate
+    entry: dict[str, object] = {"id": node.id, "kind": node.kind, "name": node.name, "strategy": step.strategy}
+    entry |= {"partitions": 1, "reason": step.reason}
+    if columns is not None or predicate is not None:
+        entry["columns_pushed"] = None if columns is None else max(len(columns), 1)
+        entry["predicate_pushed"] = predicate is not None
+    return entry

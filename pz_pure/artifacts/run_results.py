@@ -1,0 +1,84 @@
+"""run_results.json. Each node is encoded once, and the file is those pieces joined."""
+
+import json
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from pz_pure.run.results import NodeResult, RunStatus
+
+_COMPACT = json.JSONEncoder(separators=(",", ":"))
+_ALWAYS_CHEAP = 256 * 2**10
+
+
+class RunHeader(NamedTuple):
+    run_id: str
+    started_at: str
+    status: RunStatus = "running"
+    finished_at: str | None = None
+    phases_ms: Mapping[str, int] | None = None
+
+
+def timings(result: NodeResult) -> dict[str, int] | None:
+    stalls = result.work.stalls_ms
+    return {"producerStallMs": stalls[0], "consumerStallMs": stalls[1]} if stalls else None
+
+
+def details(result: NodeResult) -> dict[str, object]:
+    """The fields that a node has only where they apply. Its `node_completed` event has them too."""
+    work = result.work
+    stages = {f"{stage.name}Ms": stage.ms for stage in work.stages}
+    stages |= {f"{stage.name}StartMs": stage.start_ms for stage in work.stages}
+    files = [
+        {"path": f.path, "size": f.size, "modifiedNs": f.modified_ns, "changedNs": f.changed_ns, "inode": f.inode}
+        for f in work.files
+    ]
+    fields: dict[str, object] = {
+        "connector": result.connector,
+        "connection": result.connector and result.node.connection,
+        "strategy": result.strategy and result.strategy.removesuffix("_stream"),
+        "stages": stages,
+        "attempts": result.attempts,
+        "stagedAs": work.staged_as,
+        "inPlaceFiles": files,
+    }
+    return {key: value for key, value in fields.items() if value}
+
+
+def outcome(result: NodeResult) -> dict[str, object]:
+    node, work = result.node, result.work
+    return {
+        "kind": node.kind,
+        "name": node.name,
+        "status": result.status,
+        "rows": work.rows,
+        "durationMs": work.duration_ms,
+    }
+
+
+def node_json(result: NodeResult) -> str:
+    error = result.error and {"code": result.error.code, "message": result.error.text}
+    stalls = {"timings": stalls} if (stalls := timings(result)) else {}
+    return _COMPACT.encode({"id": result.node.id, **outcome(result), "error": error, **stalls, **details(result)})
+
+
+def phases_json(phases_ms: Mapping[str, int]) -> dict[str, int]:
+    order = ("load", "compile", "validate", "restoreCheck", "plan", "execute", "finalize")
+    return {f"{phase}Ms": phases_ms.get(phase, 0) for phase in order if phase in phases_ms or phase != "finalize"}
+
+
+def results_json(header: RunHeader, nodes: Sequence[str]) -> str:
+    top = {"version": 1, "runId": header.run_id, "status": header.status, "startedAt": header.started_at}
+    top |= {"finishedAt": header.finished_at} if header.finished_at else {}
+    phases = f',"phases":{_COMPACT.encode(phases_json(header.phases_ms))}' if header.phases_ms else ""
+    return f'{_COMPACT.encode(top)[:-1]},"nodes":[{",".join(nodes)}]{phases}}}\n'
+
+
+def rewrite_delay(size: int, last_cost: float, committed: bool) -> float:
+    """How many seconds after one write the next is due.
+
+    Writing takes at most a twentieth of the run's time, so its cost is not quadratic. While the file is small, a
+    sink's commit is recorded at once.
+    """
+    if committed:
+        return 0 if size <= _ALWAYS_CHEAP else 20 * last_cost
+    return max(0.1, 20 * last_cost)

@@ -1,0 +1,58 @@
+"""The files under .pz/target. The same project gives the same bytes, on any machine."""
+
+import json
+import re
+
+from pz_pure.compile.endpoints import location
+from pz_pure.compile.manifest import Check, Manifest, Node, Pipeline, SinkWrite
+from pz_pure.hidden import show
+from pz_pure.project import connections
+
+
+def pretty(value: object) -> str:
+    return json.dumps(value, indent=2, ensure_ascii=False) + "\n"
+
+
+def snake_kind(node: Node) -> str:
+    return re.sub(r"\B([A-Z])", r"_\1", node.kind).lower()
+
+
+def manifest_json(manifest: Manifest) -> str:
+    def file(node: Node) -> str:
+        work = manifest.nodes[node.work.pipeline].work if isinstance(node.work, Check) else node.work
+        return work.origin.file if isinstance(work, Pipeline) else connections.FILE
+
+    nodes = [
+        {
+            "id": node.id,
+            "kind": snake_kind(node),
+            "name": node.name,
+            "dependsOn": [manifest.nodes[parent].id for parent in node.parents],
+            "tags": node.tags,
+            "file": file(node),
+            "fingerprint": node.fingerprint,
+        }
+        for node in manifest.nodes.values()
+    ]
+    return pretty({"project": manifest.project, "version": manifest.version, "generatedBy": "pz", "nodes": nodes})
+
+
+def compiled_sql(manifest: Manifest) -> dict[str, str]:
+    """Each pipeline's query by file name, under one comment per output."""
+    files = {}
+    for node in manifest.nodes.values():
+        if isinstance(node.work, Pipeline):
+            below = (manifest.nodes[child] for child in manifest.children[node.name])
+            outputs = (
+                _output(child.name, child.work, manifest) for child in below if isinstance(child.work, SinkWrite)
+            )
+            files[f"{node.name}.sql"] = "".join(outputs) + show(node.work.sql) + "\n"
+    return files
+
+
+def _output(name: str, sink: SinkWrite, manifest: Manifest) -> str:
+    connection = manifest.connections[sink.connection]
+    place = location(sink, connection)
+    return (
+        f"-- output: {name} ({(place and show(place.format)) or connection.spec.name}, {show(sink.write.strategy)})\n"
+    )

@@ -1,0 +1,1 @@
+"""Column types, and the SQL that converts a value exactly or fails."""

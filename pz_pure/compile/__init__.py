@@ -1,0 +1,1 @@
+"""A Project becomes a Manifest: templates, the graph and node ids."""

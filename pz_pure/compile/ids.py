@@ -1,0 +1,47 @@
+"""Fingerprints and ids. A fingerprint hashes a node's own meaning; an id hashes that and its parents' ids."""
+
+import json
+from collections.abc import Iterable, Mapping
+from hashlib import sha256
+
+from pz_pure.compile.manifest import Check, Node, Pipeline, SinkWrite, SourceLoad
+from pz_pure.hidden import show
+from pz_pure.project.model import Connection, CustomSql
+from pz_pure.sqltext import meaning
+
+RECIPE = 1
+"""Raise this whenever what goes into a hash changes."""
+_CANONICAL = json.JSONEncoder(sort_keys=True, separators=(",", ":"))
+
+
+def _digest(value: object) -> str:
+    return sha256(_CANONICAL.encode([RECIPE, value]).encode()).hexdigest()[:16]
+
+
+def _place(connection: Connection) -> object:
+    secret = {option.name for option in connection.spec.connection if option.secret}
+    return [connection.spec.name, {key: value for key, value in connection.options.values.items() if key not in secret}]
+
+
+def _meaning(node: Node, connections: Mapping[str, Connection]) -> object:
+    match node.work:
+        case SourceLoad(connection, entity, read):
+            contract = read.contract and [[column.name, str(column.type)] for column in read.contract]
+            return [_place(connections[connection]), entity, contract, show(dict(read.options.values))]
+        case Pipeline(sql, origin):
+            return [meaning(show(sql)), origin.sidecar.materialization]
+        case Check(_, check):
+            rule = meaning(check.rule.sql) if isinstance(check.rule, CustomSql) else check.rule
+            return [check.type, rule, check.on_fail]
+        case SinkWrite(connection, entity, write):
+            own = [write.strategy, write.keys, write.partition_by, write.schema_policy]
+            return [_place(connections[connection]), entity, own, show(dict(write.options.values))]
+
+
+def identify(ordered: Iterable[Node], connections: Mapping[str, Connection]) -> dict[str, Node]:
+    nodes: dict[str, Node] = {}
+    for node in ordered:
+        fingerprint = _digest([node.kind, node.name, _meaning(node, connections)])
+        node_id = _digest([fingerprint, sorted(nodes[parent].id for parent in node.parents)])
+        nodes[node.name] = node._replace(fingerprint=fingerprint, id=node_id)
+    return nodes

@@ -1,0 +1,86 @@
+"""A compiled project: the graph, in topological order."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple, TypeAlias
+
+from pz_pure.problems import Place, Problems
+from pz_pure.project.model import CheckRule, Connection, Engine, PipelineFile, Read, Write
+
+
+class SourceLoad(NamedTuple):
+    connection: str
+    entity: str
+    read: Read
+    at: Place
+
+
+class Pipeline(NamedTuple):
+    """`sql` is what runs. It is a hidden value if it holds one; `show(sql)` is what artifacts get."""
+
+    sql: str
+    origin: PipelineFile
+    inlined: tuple[PipelineFile, ...] = ()
+
+
+class Check(NamedTuple):
+    pipeline: str
+    check: CheckRule
+    redacted: tuple[str, ...]
+
+
+class SinkWrite(NamedTuple):
+    connection: str
+    entity: str
+    write: Write
+    at: Place
+    pipeline: str
+
+
+Work: TypeAlias = SourceLoad | Pipeline | Check | SinkWrite
+KINDS = (SourceLoad, Pipeline, Check, SinkWrite)
+
+
+class Node(NamedTuple):
+    """Names are unique across kinds. A source's or pipeline's name is also its table in staging."""
+
+    name: str
+    work: Work
+    parents: tuple[str, ...]
+    fingerprint: str = ""
+    id: str = ""
+
+    @property
+    def kind(self) -> str:
+        return type(self.work).__name__
+
+    @property
+    def tags(self) -> tuple[str, ...]:
+        return self.work.origin.sidecar.tags if isinstance(self.work, Pipeline) else ()
+
+    @property
+    def connection(self) -> str | None:
+        return self.work.connection if isinstance(self.work, SourceLoad | SinkWrite) else None
+
+
+@dataclass(frozen=True)
+class Manifest:
+    project: str
+    version: str
+    engine: Engine
+    connections: Mapping[str, Connection]
+    nodes: Mapping[str, Node]
+    mentions: Mapping[str, int]
+    """How often each source's table is named, in all pipelines and checks together."""
+    variables: Mapping[str, str]
+    """The environment variables whose values went into SQL or options."""
+    warnings: Problems
+
+    @cached_property
+    def children(self) -> Mapping[str, tuple[str, ...]]:
+        below: dict[str, list[str]] = {name: [] for name in self.nodes}
+        for node in self.nodes.values():
+            for parent in node.parents:
+                below[parent].append(node.name)
+        return {name: tuple(names) for name, names in below.items()}

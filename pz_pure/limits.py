@@ -1,0 +1,11 @@
+"""Past these sizes pz refuses its input. docs/limits.md explains each."""
+
+PROJECT_FILE_BYTES = 4 * 2**20
+NESTING = 32
+YAML_VALUES = 500_000
+TEMPLATE_STEPS = 100_000
+TEMPLATE_TEXT = 4 * 2**20
+RECORD_BYTES = 16 * 2**20
+COLUMNS = 10_000
+PARTITIONS = 100_000
+WORKBOOK_BYTES = 2**30

@@ -1,0 +1,1 @@
+"""A Manifest becomes a Plan: selection, pushdown, strategies and the memory budget."""

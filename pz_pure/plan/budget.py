@@ -1,0 +1,36 @@
+"""The memory budget."""
+
+from typing import NamedTuple
+
+from pz_pure.project.model import Engine
+from pz_pure.units import percentage, size_bytes
+
+QUEUE_BATCHES = 4
+OVERHEAD_BYTES = 256 * 2**20
+_DEFAULT_SHARE = 70
+_LEAST_BYTES = 128 * 2**20
+
+
+class Budget(NamedTuple):
+    duckdb_bytes: int | None
+    """None if it depends on the machine."""
+    channel_bytes: int
+
+    @property
+    def total_bytes(self) -> int:
+        return (self.duckdb_bytes or 0) + self.channel_bytes + OVERHEAD_BYTES
+
+
+def budget_for(engine: Engine) -> Budget:
+    """A running node holds a full queue, and one more batch at each end of it."""
+    return Budget(size_bytes(engine.memory_limit or ""), engine.threads * (QUEUE_BATCHES + 2) * engine.batch_bytes)
+
+
+def memory_limit(engine: Engine, available: int) -> int:
+    """DuckDB's limit on a machine, or in a container, with `available` bytes."""
+    budget = budget_for(engine)
+    if budget.duckdb_bytes is not None:
+        return budget.duckdb_bytes
+    if share := percentage(engine.memory_limit or ""):
+        return available * share // 100
+    return max(available * _DEFAULT_SHARE // 100 - budget.total_bytes, available // 4, _LEAST_BYTES)

@@ -1,0 +1,141 @@
+"""The planner: Manifest -> Plan. A plan depends on no data, no state and no machine."""
+
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cache
+from typing import Literal, NamedTuple, TypeAlias
+
+from returns.result import Failure, Result, Success
+
+from pz_pure.codes import Code
+from pz_pure.compile.endpoints import location
+from pz_pure.compile.manifest import Check, Manifest, Node, Pipeline, SinkWrite, SourceLoad
+from pz_pure.hidden import Hidden
+from pz_pure.plan.analysis import Analysis, analyse
+from pz_pure.plan.budget import Budget, budget_for
+from pz_pure.plan.pushdown import Pushdown, pushdown_for
+from pz_pure.problems import Problem, Problems, in_order
+from pz_pure.spec import Capability
+
+Strategy: TypeAlias = Literal["native_scan", "native_copy", "arrow_stream", "duck_sql"]
+DEEPEST_VIEW = 16
+
+
+class Step(NamedTuple):
+    node: Node
+    strategy: Strategy
+    reason: str
+    pushdown: Pushdown = Pushdown()
+    in_place: bool = False
+    """A source whose files, if large, may be read where they are."""
+    fuses: bool = False
+    """The node's only child reads it once and has as many rows. So it may stay a view, and take the child's count."""
+
+
+@dataclass(frozen=True)
+class Plan:
+    manifest: Manifest
+    steps: Mapping[str, Step]
+    budget: Budget
+
+
+def plan(manifest: Manifest) -> Result[Plan, Problems]:
+    @cache
+    def analysis_of(name: str) -> Analysis:
+        work = manifest.nodes[name].work
+        return (
+            analyse(work.sql) if isinstance(work, Pipeline) and not isinstance(work.sql, Hidden) else Analysis({}, None)
+        )
+
+    found: list[Problem] = []
+    sinks = [node.work for node in manifest.nodes.values() if isinstance(node.work, SinkWrite)]
+    written = {place.path for sink in sinks if (place := location(sink, manifest.connections[sink.connection]))}
+    steps: dict[str, Step] = {}
+    views: dict[str, int] = {}
+    for name, node in manifest.nodes.items():
+        match node.work:
+            case SourceLoad():
+                steps[name] = _source(node, node.work, manifest, analysis_of, written, found)
+            case Pipeline(_, origin):
+                depth = 1 + max((views.get(parent, 0) for parent in node.parents), default=0)
+                free = origin.sidecar.materialization is None and not manifest.engine.always_stage
+                fuses = free and depth <= DEEPEST_VIEW and len(node.parents) == 1
+                fuses = fuses and _child_keeps_rows(node, manifest, analysis_of) and bool(analysis_of(name).row_wise)
+                views[name] = depth if fuses or origin.sidecar.materialization == "view" else 0
+                how = "table, or a view if its input is large" if fuses else origin.sidecar.materialization or "table"
+                steps[name] = Step(node, "duck_sql", how, fuses=fuses)
+            case Check(_, check):
+                effects = {"block": "blocks the sinks below", "alarm": "fails the run", "warn": "only warns"}
+                steps[name] = Step(node, "duck_sql", f"{check.type}; a failure {effects[check.on_fail]}")
+            case SinkWrite(_, _, write):
+                native, why = _tier(node.work, Capability.NATIVE_COPY, Capability.ARROW_WRITE, manifest, found)
+                steps[name] = Step(node, "native_copy" if native else "arrow_stream", f"{why}; write={write.strategy}")
+    return Failure(in_order(found)) if found else Success(Plan(manifest, steps, budget_for(manifest.engine)))
+
+
+def _tier(
+    work: SourceLoad | SinkWrite, native: Capability, arrow: Capability, manifest: Manifest, found: list[Problem]
+) -> tuple[bool, str]:
+    spec = manifest.connections[work.connection].spec
+    if not spec.can(native):
+        return False, f"{spec.name} streams Arrow batches"
+    if not manifest.engine.force_universal:
+        return True, f"DuckDB {'reads' if isinstance(work, SourceLoad) else 'writes'} {spec.name} itself"
+    if not spec.can(arrow):
+        message = f"connector {spec.name} cannot stream Arrow batches"
+        found.append(Problem(Code.NATIVE_ONLY, message, work.at, "remove engine.force_universal"))
+    return False, "engine.force_universal is set"
+
+
+def _source(
+    node: Node,
+    load: SourceLoad,
+    manifest: Manifest,
+    analysis_of: Callable[[str], Analysis],
+    written: set[str],
+    found: list[Problem],
+) -> Step:
+    connection, engine = manifest.connections[load.connection], manifest.engine
+    native, why = _tier(load, Capability.NATIVE_SCAN, Capability.ARROW_READ, manifest, found)
+    pushed = pushdown_for(node, manifest, analysis_of) if engine.pushdown else Pushdown()
+    if not (native or connection.spec.can(Capability.COLUMN_PRUNING)):
+        pushed = pushed._replace(columns=None)
+    if not (native or connection.spec.can(Capability.PREDICATE_PUSHDOWN)):
+        pushed = pushed._replace(predicate=None, whole_filter=False)
+    place = location(load, connection)
+    in_place = (
+        native
+        and connection.spec.can(Capability.IN_PLACE)
+        and not engine.always_stage
+        # The file is then read by other nodes, which the connection's cap does not count.
+        and connection.max_concurrency is None
+        and not any(isinstance(value, Hidden) for value in load.read.options.values.values())
+        and not (place and any(_overlap(place.path, target) for target in written))
+    )
+    fuses = in_place and _child_keeps_rows(node, manifest, analysis_of, filtered=pushed.whole_filter)
+    reason = f"{why}; read=full" + ("; large files may stay in place" if in_place else "")
+    return Step(node, "native_scan" if native else "arrow_stream", reason, pushed, in_place, fuses)
+
+
+def _overlap(read: str, written: str) -> bool:
+    """Whether a sink could replace a file that a source reads. Only the text before any wildcard is compared."""
+    first, second = (re.split(r"[*?[{]", path)[0] for path in (read, written))
+    return first.startswith(second) or second.startswith(first)
+
+
+def _child_keeps_rows(
+    node: Node, manifest: Manifest, analysis_of: Callable[[str], Analysis], filtered: bool = False
+) -> bool:
+    """`filtered` says that the node's rows already pass the child's WHERE clause."""
+    if len(below := manifest.children[node.name]) != 1:
+        return False
+    child = manifest.nodes[below[0]]
+    match child.work:
+        case SinkWrite():
+            return len(child.parents) == 1
+        case Pipeline(_, origin) if len(child.parents) == 1 and origin.sidecar.materialization != "view":
+            analysis = analysis_of(child.name)
+            reads_it = node.name.lower() in analysis.needs
+            return reads_it and analysis.row_wise is not None and (filtered or not analysis.row_wise.filters)
+    return False

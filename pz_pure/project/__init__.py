@@ -1,0 +1,1 @@
+"""YAML and SQL texts become a Project."""

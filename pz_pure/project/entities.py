@@ -1,0 +1,154 @@
+"""The options of one entity's read or write. They look the same in YAML and at a call."""
+
+import re
+
+from pz_pure.codes import Code
+from pz_pure.columns.types import Column, header_key, parse_type
+from pz_pure.document import Entries, Entry, Scalar
+from pz_pure.options import Option, Options, Refused, Schema, read_options, unsupported
+from pz_pure.problems import Place, Problem, Refusal
+from pz_pure.project.model import Read, Write
+from pz_pure.spec import Capability, ConnectorSpec, Side
+
+_VALUE = Code.BAD_WRITE_OPTION
+READ = (Option("columns", "map", "the contract: each column's name and DuckDB type", code=Code.BAD_YAML),)
+WRITE = (
+    Option(
+        "strategy", "text", "how rows reach the target", "append", choices=("append", "replace", "merge"), code=_VALUE
+    ),
+    Option("keys", "names", "the columns that identify a row in a merge", code=Code.BAD_YAML),
+    Option("partition_by", "names", "the columns that choose a row's folder", minimum=1, code=Code.BAD_PARTITION_BY),
+    Option(
+        "schema_policy",
+        "text",
+        "what to do when a target table's columns differ; files have no table to differ from",
+        "fail_on_change",
+        choices=("fail_on_change", "additive", "evolve"),
+        code=_VALUE,
+    ),
+    Option("duplicates", "text", "consent to repeated rows in an append", choices=("accept",), code=_VALUE),
+)
+_COLUMN = (
+    Option("type", "text", "the column's DuckDB type", required=True),
+    Option("redact", "boolean", "marks the column as sensitive"),
+)
+_ON_CONNECTION = Code.MISPLACED_LIMIT, "move it to the connection"
+_IN_NAME = Code.RETIRED_TABLE, "put it in the entity's name, as in sales.invoice"
+_REFUSED: Refused = {
+    "schema": _IN_NAME,
+    "table": _IN_NAME,
+    "rate_limit": _ON_CONNECTION,
+    "max_concurrency": _ON_CONNECTION,
+    "retry": unsupported("automatic retries"),
+}
+_REFUSED_IN_READ: Refused = {
+    **_REFUSED,
+    "incremental": (Code.RETIRED_INCREMENTAL, "remove it"),
+    "variant": (Code.UNSUPPORTED, "declare the column as `json` in `columns`"),
+    "sync": unsupported("incremental reads"),
+}
+_REFUSED_IN_WRITE: Refused = {
+    **_REFUSED,
+    "input": (Code.RETIRED_INPUT, "start the pipeline with INSERT INTO {{ sink(...) }}"),
+    "mode": (Code.RETIRED_WRITE_KEY, "rename it to `strategy`"),
+    "accept_duplicates": (Code.RETIRED_WRITE_KEY, "write `duplicates: accept`"),
+    "write": (Code.RETIRED_WRITE_KEY, "move its keys up one level"),
+    "order_by": unsupported("connector that merges"),
+    "on_delete": unsupported("change data capture"),
+}
+_ENTITY_PART = re.compile(r"[^\s\x00-\x1f](?:[^\x00-\x1f]*[^\s\x00-\x1f])?")
+
+
+def check_entity_name(entity: str, at: Place, found: list[Problem]) -> None:
+    if not all(_ENTITY_PART.fullmatch(part) for part in entity.split(".")):
+        hint = "remove empty parts between dots, blanks around them, and control characters"
+        found.append(Problem(Code.BAD_ENTITY_NAME, f"{entity!r} is not a valid entity name", at, hint))
+
+
+def read_side(doc: Entries, what: str, entity: str, spec: ConnectorSpec, config: Options, found: list[Problem]) -> Read:
+    before = len(found)
+    own, options = _split(doc, READ, spec.read, f"the read of {what}", {**_REFUSED_IN_READ, **spec.refused}, found)
+    if not spec.can(Capability.NATIVE_SCAN, Capability.ARROW_READ):
+        found.append(Problem(Code.BAD_OPTION, f"connector {spec.name} cannot read", doc.at, "use another connection"))
+    if spec.review and len(found) == before:
+        found += spec.review(Side("read", entity, options, config))
+    return Read(_contract(own.section("columns"), found) if "columns" in own.values else None, options)
+
+
+def write_side(
+    doc: Entries, what: str, entity: str, spec: ConnectorSpec, config: Options, found: list[Problem]
+) -> Write:
+    before = len(found)
+    own, options = _split(doc, WRITE, spec.write, f"the write of {what}", {**_REFUSED_IN_WRITE, **spec.refused}, found)
+    write = Write(
+        own.text("strategy") or "",
+        own.names("keys"),
+        own.names("partition_by"),
+        own.text("schema_policy") or "",
+        options,
+    )
+    if spec.review and len(found) == before:
+        found += spec.review(Side("write", entity, options, config, write.partition_by))
+    if write.strategy == "merge" and not write.keys:
+        hint = "add `keys` with the columns that identify a row"
+        found.append(Problem(Code.MERGE_WITHOUT_KEYS, f"the merge into {what} has no keys", own.at("strategy"), hint))
+    if write.keys and write.strategy != "merge":
+        hint = "set `strategy: merge`, or remove `keys`"
+        found.append(Problem(Code.KEYS_WITHOUT_MERGE, f"{what} has keys but is not a merge", own.at("keys"), hint))
+    strategies = _strategies(spec)
+    if write.strategy not in strategies:
+        message = f"connector {spec.name} cannot write with strategy {write.strategy}"
+        hint = f"use {' or '.join(strategies) or 'another connection'}"
+        found.append(Problem(Code.NO_SUCH_STRATEGY, message, own.at("strategy"), hint))
+    if write.partition_by and not spec.can(Capability.PARTITIONED_WRITES):
+        message = f"connector {spec.name} cannot partition its writes"
+        found.append(Problem(Code.CANNOT_PARTITION, message, own.at("partition_by"), "remove `partition_by`"))
+    return write
+
+
+def _strategies(spec: ConnectorSpec) -> list[str]:
+    if not spec.can(Capability.NATIVE_COPY, Capability.ARROW_WRITE):
+        return []
+    optional = {"replace": Capability.REPLACE, "merge": Capability.MERGE}
+    return ["append", *(name for name, capability in optional.items() if spec.can(capability))]
+
+
+def _split(
+    doc: Entries, engine: Schema, connector: Schema, what: str, refused: Refused, found: list[Problem]
+) -> tuple[Options, Options]:
+    """The engine's options and the connector's. They are read together, so that a typo finds its word in either."""
+    values = read_options(doc, engine + connector, what, Code.BAD_OPTION, found, refused).values
+    own, theirs = ({o.name: values[o.name] for o in schema if o.name in values} for schema in (engine, connector))
+    return Options(own, doc), Options(theirs, doc)
+
+
+def _contract(doc: Entries, found: list[Problem]) -> tuple[Column, ...]:
+    if not doc.entries:
+        found.append(Problem(Code.BAD_YAML, "'columns' is empty", doc.at, "list the columns, or remove the key"))
+    columns: dict[str, Column] = {}
+    for entry in doc.entries:
+        key = header_key(entry.key)
+        if not key or key in columns:
+            message = f"column {entry.key!r} is blank or listed twice"
+            found.append(Problem(Code.BAD_YAML, message, entry.at, "names must differ by more than case and blanks"))
+        elif (text := _type_text(entry, found)) is not None:
+            try:
+                columns[key] = Column(entry.key, parse_type(text))
+            except Refusal as refusal:
+                message = f"column '{entry.key}': {refusal.problem.message}"
+                found.append(Problem(Code.BAD_TYPE, message, entry.at, refusal.problem.hint))
+    return tuple(columns.values())
+
+
+def _type_text(entry: Entry, found: list[Problem]) -> str | None:
+    match entry.value:
+        case Scalar(value=str() as text):
+            return text
+        case Entries():
+            refused = {"pointer": (Code.BAD_OPTION, "declare the enclosing column as a struct or as json")}
+            return read_options(entry.value, _COLUMN, f"column '{entry.key}'", Code.BAD_YAML, found, refused).text(
+                "type"
+            )
+    hint = "write it like `id: bigint`; inside { }, quote a type that has a comma, as in 'decimal(12,2)'"
+    found.append(Problem(Code.BAD_YAML, f"column '{entry.key}' has no type", entry.at, hint))
+    return None

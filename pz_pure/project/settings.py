@@ -1,0 +1,129 @@
+"""project.yml."""
+
+import json
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from returns.result import Failure, Result, Success
+
+from pz_pure.codes import Code
+from pz_pure.document import Doc, Entries, Value, Written, value_of
+from pz_pure.options import Option, Options, as_map, read_options, unsupported
+from pz_pure.problems import Problem, Problems, suggest
+from pz_pure.project.model import Engine
+from pz_pure.project.variables import expand, missing, references
+from pz_pure.units import percentage, size_bytes
+
+FILE = "project.yml"
+RETIRED_OUTPUTS = Code.RETIRED_OUTPUTS, "declare each output as a connection in connections.yml, and use sink()"
+
+PROJECT = (
+    Option("name", "text", "the project's name", required=True),
+    Option("version", "text", "any text, such as 1", required=True),
+    Option("vars", "map", "values for `var()`; `--vars` overrides them", code=Code.BAD_VARS),
+    Option("engine", "map", "how the project runs", code=Code.BAD_ENGINE),
+    Option("connectors", "list", "PipelineZ's package list; entries for its built-in connectors have no effect"),
+    Option("pz", "text", "PipelineZ's version range; it has no effect"),
+)
+ENGINE = (
+    Option("threads", "integer", "how many nodes run at once", 4, minimum=1, maximum=1024),
+    Option("batch_bytes", "integer", "the size of one Arrow batch", 32 * 2**20, minimum=2**20, maximum=512 * 2**20),
+    Option("force_universal", "boolean", "move all data as Arrow batches, with no native scan or copy", False),
+    Option("check_samples", "boolean", "whether failed checks show offending rows", True),
+    Option("pushdown", "boolean", "whether sources stage only the columns and rows that are needed", True),
+    Option(
+        "stage", "text", "`always` copies every source and pipeline into staging", "auto", choices=("auto", "always")
+    ),
+    Option("duckdb", "map", "DuckDB's own settings"),
+)
+DUCKDB = (
+    Option("memory_limit", "text", "a size such as 2GiB, or a share such as 50%; unset, pz picks one when it runs"),
+    Option("threads", "integer", "DuckDB's worker threads; unset, one per core", minimum=1, maximum=1024),
+    Option("temp_directory", "text", "where DuckDB spills; unset, the run's directory"),
+)
+_PACKAGE = (Option("package", "text", "the package's id", required=True), Option("version", "text", "its version"))
+_BUILT_IN = [
+    f"Pz.Connector.{name}"
+    for name in (
+        *("LocalFiles", "Postgres", "S3", "SqlServer", "AzureBlob", "Gcs", "Http", "MySql"),
+        *("Sqlite", "Sftp", "DuckDb", "DuckLake", "Quack", "MotherDuck", "Iceberg"),
+    )
+]
+_REFUSED = {
+    "outputs": RETIRED_OUTPUTS,
+    "feeds": (Code.RETIRED_FEEDS, "remove it; connectors are Python packages installed beside pz"),
+    "extensions": (
+        Code.UNSUPPORTED,
+        "remove it; pz downloads nothing, and has DuckDB's json, parquet and icu built in",
+    ),
+    "retention": unsupported("retention"),
+    "on_source_drift": unsupported("drift detection"),
+    "state": unsupported("stored state"),
+}
+_REFUSED_IN_ENGINE = {"node_timeout": unsupported("node timeouts"), "breaker": unsupported("circuit breaker")}
+_LEAST_MEMORY = 32 * 2**20
+
+
+class Settings(NamedTuple):
+    name: str
+    version: str
+    engine: Engine
+    vars: Mapping[str, Value]
+    variables: Mapping[str, str]
+
+
+def read_settings(
+    doc: Doc, overrides: Mapping[str, Value], environ: Mapping[str, str], found: list[Problem]
+) -> Settings:
+    top = read_options(as_map(doc, FILE, Code.BAD_YAML, found), PROJECT, FILE, Code.BAD_YAML, found, _REFUSED)
+    _check_packages(top, found)
+    declared = top.section("vars").without(*overrides)
+    found += missing(declared, environ)
+    values = {entry.key: value_of(expand(entry.value, environ)) for entry in declared.entries}
+    variables = {name: environ[name] for name, _ in references(declared) if name in environ}
+    engine = _engine(top.section("engine"), found)
+    return Settings(top.text("name") or "", top.text("version") or "", engine, {**values, **overrides}, variables)
+
+
+def parse_vars(text: str) -> Result[Mapping[str, Value], Problems]:
+    """The argument of `--vars`."""
+    try:
+        parsed = json.loads(text, parse_float=Written)
+    except (ValueError, RecursionError):
+        parsed = None
+    if isinstance(parsed, dict):
+        return Success(parsed)
+    hint = """write it like --vars '{"min_amount": 10}'"""
+    return Failure((Problem(Code.BAD_VARS, "--vars must be a JSON object", None, hint),))
+
+
+def _engine(doc: Entries, found: list[Problem]) -> Engine:
+    engine = read_options(doc, ENGINE, "engine", Code.BAD_ENGINE, found, _REFUSED_IN_ENGINE)
+    duckdb = read_options(engine.section("duckdb"), DUCKDB, "engine.duckdb", Code.BAD_ENGINE, found)
+    limit = duckdb.text("memory_limit")
+    if limit is not None and not percentage(limit) and (size_bytes(limit) or 0) < _LEAST_MEMORY:
+        message = "'memory_limit' in engine.duckdb must be a size of at least 32MiB, or a percentage"
+        found.append(Problem(Code.BAD_ENGINE, message, duckdb.at("memory_limit"), "write it like 2GiB, 500MB or 50%"))
+    return Engine(
+        threads=engine.integer("threads") or 1,
+        batch_bytes=engine.integer("batch_bytes") or 1,
+        force_universal=engine.flag("force_universal"),
+        check_samples=engine.flag("check_samples"),
+        pushdown=engine.flag("pushdown"),
+        always_stage=engine.text("stage") == "always",
+        memory_limit=limit,
+        duckdb_threads=duckdb.integer("threads"),
+        temp_directory=duckdb.text("temp_directory"),
+    )
+
+
+def _check_packages(top: Options, found: list[Problem]) -> None:
+    what = "an entry of connectors"
+    for item in top.elements("connectors"):
+        entry = read_options(as_map(item, what, Code.BAD_YAML, found), _PACKAGE, what, Code.BAD_YAML, found)
+        package = entry.text("package")
+        if package and package.lower() not in map(str.lower, _BUILT_IN):
+            hint = suggest(
+                package, _BUILT_IN, "install the connector's Python package beside pz, and remove this entry"
+            )
+            found.append(Problem(Code.PACKAGE_UNAVAILABLE, f"package '{package}' is not built in", item.at, hint))

@@ -1,0 +1,1 @@
+"""Decisions made while a plan runs."""

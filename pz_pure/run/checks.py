@@ -1,0 +1,103 @@
+"""The SQL of each check, and the words for its outcome."""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from pz_pure.codes import Code
+from pz_pure.compile.manifest import Check
+from pz_pure.project.model import AcceptedValues, CustomSql, Freshness, NotNull, RowCount, Unique
+from pz_pure.run.results import NodeError
+from pz_pure.sqltext import fold, identifier, literal, staged, subquery
+
+SAMPLES = 5
+_SAMPLE_COLUMNS = 12
+_SAMPLE_WIDTH = 60
+
+
+class CheckSql(NamedTuple):
+    violations: str
+    samples: str
+
+
+def check_sql(check: Check, now_ms: int) -> CheckSql:
+    offending = subquery(_offending(check, now_ms))
+    # Ordered, so that the same data always gives the same samples.
+    samples = f"SELECT COLUMNS(*)::VARCHAR FROM (FROM {offending} ORDER BY ALL LIMIT {SAMPLES})"
+    return CheckSql(f"SELECT count(*) FROM {offending}", samples)
+
+
+def _offending(check: Check, now_ms: int) -> str:
+    """One row per violation. Columns are qualified, so that a missing one cannot bind to an alias or a function."""
+    table = f"{staged(check.pipeline)} AS checked"
+    match check.check.rule:
+        case NotNull(columns):
+            return f"FROM {table} WHERE " + " OR ".join(f"{_column(name)} IS NULL" for name in columns)
+        case Unique(columns):
+            keys = ", ".join(map(_column, columns))
+            known = " OR ".join(f"{_column(name)} IS NOT NULL" for name in columns)
+            return (
+                f"SELECT {keys}, count(*) AS occurrences FROM {table} WHERE {known} GROUP BY {keys} HAVING count(*) > 1"
+            )
+        case RowCount(least, most):
+            outside = f"count(*) < {least or 0}" + ("" if most is None else f" OR count(*) > {most}")
+            return f"SELECT count(*) AS row_count FROM {table} HAVING {outside}"
+        case Freshness(column, max_age_ms):
+            newest = f"max({_column(column)})"
+            stale = f"coalesce({newest} < to_timestamp({(now_ms - max_age_ms) / 1000}), true)"
+            return f"SELECT {newest} AS {identifier(f'max({column})')} FROM {table} HAVING {stale}"
+        case AcceptedValues(column, values):
+            return f"FROM {table} WHERE NOT {_accepted(_column(column), values)}"
+        case CustomSql(_, sql):
+            return sql
+
+
+def _column(name: str) -> str:
+    return f"checked.{identifier(name)}"
+
+
+def _accepted(column: str, values: Sequence[str]) -> str:
+    """Values are compared as text, since a cast to the column's type would let 2.5 accept 3."""
+    zeros = r"(\.\d*[1-9])0*$|\.0*$"
+
+    def among(text: str, spellings: Sequence[str]) -> str:
+        return f"{text} IN ({', '.join(map(literal, spellings))})"
+
+    text = f"{column}::VARCHAR"
+    numbers = among(f"regexp_replace({text}, '{zeros}', '\\1')", [re.sub(zeros, r"\1", value) for value in values])
+    return (
+        f"CASE WHEN regexp_matches(typeof({column}), '^(DECIMAL|DOUBLE|FLOAT|.*INT)') THEN {numbers}"
+        f" WHEN typeof({column}) = 'BOOLEAN' THEN {among(text, [value.lower() for value in values])}"
+        f" ELSE {among(text, values)} END"
+    )
+
+
+def wants_samples(check: Check) -> bool:
+    return check.check.samples or isinstance(check.check.rule, RowCount | Freshness)
+
+
+def violation(check: Check, count: int, names: Sequence[str], rows: Sequence[Sequence[object]]) -> NodeError:
+    rule = check.check.rule
+    redacted = set(map(fold, check.redacted))
+    subject = set(map(fold, getattr(rule, "columns", None) or [getattr(rule, "column", "")]))
+    shown = [index for index, name in enumerate(names) if index < _SAMPLE_COLUMNS or fold(name) in subject]
+
+    def cell(name: str, value: object) -> str:
+        if fold(name) in redacted:
+            return f"{name}=•••"
+        text = "NULL" if value is None else str(value)
+        return f"{name}={repr(text[:_SAMPLE_WIDTH])[1:-1]}{'…' * (len(text) > _SAMPLE_WIDTH)}"
+
+    samples = [", ".join(cell(names[index], row[index]) for index in shown) for row in rows]
+    match rule:
+        case RowCount(least, most):
+            bounds = [f"{word}={bound}" for word, bound in (("min", least), ("max", most)) if bound is not None]
+            detail = ": " + ", ".join(samples + bounds)
+        case Freshness(_, _, max_age):
+            detail = ": " + ", ".join([*samples, f"max_age={max_age}"])
+        case _:
+            detail = "".join(f"\n{sample}" for sample in samples) if check.check.samples else " (samples disabled)"
+    message = f"{check.check.type} on {check.pipeline}: {count} violation(s){detail}"
+    return NodeError(
+        Code.CHECK_FAILED, message, f"correct the data or the pipeline, or change the check at {check.check.at}"
+    )

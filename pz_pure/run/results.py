@@ -1,0 +1,84 @@
+"""What became of a node, and of a run."""
+
+from collections.abc import Iterable
+from hashlib import sha256
+from typing import Literal, NamedTuple, TypeAlias
+
+from pz_pure.codes import Code
+from pz_pure.compile.manifest import Node
+
+Status: TypeAlias = Literal["success", "failed", "skipped"]
+RunStatus: TypeAlias = Literal["running", "success", "completed_with_failures", "fatal"]
+
+
+class NodeError(NamedTuple):
+    code: Code
+    message: str
+    hint: str | None = None
+
+    @property
+    def text(self) -> str:
+        return f"{self.message}\npz: {self.hint}" if self.hint else self.message
+
+
+class FileIdentity(NamedTuple):
+    path: str
+    size: int
+    modified_ns: int
+    changed_ns: int
+    inode: int
+
+
+class Stage(NamedTuple):
+    name: Literal["extract", "ingest", "egress", "write"]
+    start_ms: int
+    ms: int
+
+
+class Work(NamedTuple):
+    """What an executor did."""
+
+    rows: int = 0
+    duration_ms: int = 0
+    stages: tuple[Stage, ...] = ()
+    stalls_ms: tuple[int, int] | None = None
+    """How long the producer, and the consumer, waited on the queue between them."""
+    staged_as: Literal["table", "view", "in_place"] | None = None
+    files: tuple[FileIdentity, ...] = ()
+    """Those read in place."""
+
+
+class NodeResult(NamedTuple):
+    node: Node
+    status: Status
+    work: Work = Work()
+    error: NodeError | None = None
+    attempts: int = 0
+    strategy: str | None = None
+    connector: str | None = None
+
+
+class Tally(NamedTuple):
+    succeeded: int
+    failed: int
+    skipped: int
+
+
+def write_token(run_id: str, sink: Node) -> str:
+    """Names the files that a sink appends in a run."""
+    return sha256(f"{run_id}/{sink.name}".encode()).hexdigest()[:32]
+
+
+def tally(results: Iterable[NodeResult]) -> Tally:
+    statuses = [result.status for result in results]
+    return Tally(statuses.count("success"), statuses.count("failed"), statuses.count("skipped"))
+
+
+def verdict(results: list[NodeResult], cancelled: bool) -> tuple[RunStatus, int]:
+    """The run's status and the exit code. A cancellation that came too late to skip anything changes neither."""
+    counts = tally(results)
+    if any(result.error and result.error.code is Code.INTERNAL for result in results):
+        return "fatal", 3
+    if counts.failed:
+        return "completed_with_failures", 1
+    return ("fatal", 3) if cancelled and counts.skipped else ("success", 0)

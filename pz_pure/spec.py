@@ -1,0 +1,59 @@
+"""What the core knows of a connector: plain data and pure functions, with no driver behind them."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Literal, NamedTuple, TypeAlias
+
+from pz_pure.options import Options, Refused, Schema
+from pz_pure.problems import Problem
+
+
+class Capability(StrEnum):
+    NATIVE_SCAN = "NativeScan"
+    ARROW_READ = "ArrowRead"
+    NATIVE_COPY = "NativeCopy"
+    ARROW_WRITE = "ArrowWrite"
+    COLUMN_PRUNING = "ColumnPruning"
+    PREDICATE_PUSHDOWN = "PredicatePushdown"
+    IN_PLACE = "InPlace"
+    REPLACE = "ReplaceWrites"
+    MERGE = "Merge"
+    PARTITIONED_WRITES = "PartitionedWrites"
+
+
+class Side(NamedTuple):
+    """One entity's read or write, as its connector sees it."""
+
+    direction: Literal["read", "write"]
+    entity: str
+    options: Options
+    connection: Options
+    partition_by: tuple[str, ...] = ()
+
+
+class Location(NamedTuple):
+    """Where a side's data lives. `path` may hold the wildcards * ? [ and {, as a pattern for several places."""
+
+    path: str
+    format: str | None = None
+
+
+@dataclass(frozen=True)
+class ConnectorSpec:
+    name: str
+    capabilities: frozenset[Capability]
+    connection: Schema = ()
+    read: Schema = ()
+    write: Schema = ()
+    refused: Refused = field(default_factory=dict)
+    """Read and write keys that the connector knows of and does not take."""
+    review: Callable[[Side], Iterable[Problem]] | None = None
+    """Rules that span several options."""
+    locate: Callable[[Side], Location] | None = None
+
+    def can(self, *any_of: Capability) -> bool:
+        return not self.capabilities.isdisjoint(any_of)
+
+
+Specs: TypeAlias = Mapping[str, ConnectorSpec]

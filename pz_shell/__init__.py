@@ -1,0 +1,1 @@
+"""The shell: all of pz's IO. It decides nothing."""

@@ -1,0 +1,71 @@
+"""`compile` and `ls`, and the first steps of every verb that reads a project."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+from returns.result import Result
+
+from pz_connectors.registry import Registry
+from pz_pure.compile.calls import RunConstants
+from pz_pure.compile.manifest import Manifest, Node
+from pz_pure.compile.project import compile_project
+from pz_pure.document import Value
+from pz_pure.plan.selection import Selection, select
+from pz_pure.problems import Problems
+from pz_pure.project.load import load
+from pz_pure.project.model import Project
+from pz_shell.store.project_files import read_project
+from pz_shell.store.target import write_manifest
+
+EVERYTHING = Selection()
+
+
+@dataclass(frozen=True)
+class Workspace:
+    """A project's directory, and what it is read with."""
+
+    path: Path = Path()
+    vars: Mapping[str, Value] = field(default_factory=dict)
+    environ: Mapping[str, str] = field(default_factory=os.environ.copy, repr=False)
+    registry: Registry = field(default_factory=Registry, repr=False)
+
+    @property
+    def directory(self) -> Path:
+        return self.path.resolve()
+
+
+class Compiled(NamedTuple):
+    manifest: Manifest
+    nodes: tuple[Node, ...]
+    """The selected ones, in topological order."""
+
+
+def load_project(workspace: Workspace) -> Result[Project, Problems]:
+    return read_project(workspace.directory).bind(
+        lambda files: load(files, workspace.registry, workspace.vars, workspace.environ)
+    )
+
+
+def manifest_of(workspace: Workspace) -> Result[Manifest, Problems]:
+    return load_project(workspace).bind(lambda project: compile_project(project, workspace.environ, RunConstants()))
+
+
+def ls(workspace: Workspace, selection: Selection = EVERYTHING) -> Result[Compiled, Problems]:
+    return Result.do(
+        Compiled(manifest, tuple(node for name, node in manifest.nodes.items() if name in names))
+        for manifest in manifest_of(workspace)
+        for names in select(manifest, selection)
+    )
+
+
+def compile(workspace: Workspace, selection: Selection = EVERYTHING) -> Result[Compiled, Problems]:
+    """Writes the whole project's manifest and SQL, whatever is selected."""
+
+    def written(compiled: Compiled) -> Compiled:
+        write_manifest(workspace.directory, compiled.manifest)
+        return compiled
+
+    return ls(workspace, selection).map(written)

@@ -1,0 +1,108 @@
+"""`validate`."""
+
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+from returns.result import Failure, Result, Success
+
+from pz_connectors.abi import Connector, ReadRequest, Stream, proved
+from pz_pure.artifacts.target import pretty
+from pz_pure.codes import Code
+from pz_pure.columns.types import Column
+from pz_pure.compile.manifest import Node, Pipeline, SinkWrite, SourceLoad
+from pz_pure.plan.plan import Plan, plan
+from pz_pure.problems import Place, Problem, Problems, has_errors, in_order
+from pz_pure.run.landing import contract_mismatch
+from pz_pure.run.results import NodeError
+from pz_shell.api.compiling import Workspace, manifest_of
+from pz_shell.execute.connections import Connections, connections_for
+from pz_shell.execute.failures import failure_of
+from pz_shell.execute.job import Job
+from pz_shell.execute.rehearse import rehearse
+from pz_shell.store.target import write_artifact
+from pz_shell.workbench.duck import open_in_memory
+
+_PROBED_ROWS = 10_000
+
+
+class Validated(NamedTuple):
+    pipelines: int
+    connections: int
+    unbound: tuple[str, ...]
+    """Pipelines whose SQL was parsed but not bound, since their input's columns are unknown."""
+    warnings: Problems
+
+
+def validate(workspace: Workspace, connect: bool = False) -> Result[Validated, Problems]:
+    return manifest_of(workspace).bind(plan).bind(lambda whole: _validate(workspace, whole, connect))
+
+
+def _validate(workspace: Workspace, whole: Plan, connect: bool) -> Result[Validated, Problems]:
+    manifest = whole.manifest
+    rehearsal = rehearse(manifest, manifest.nodes, workspace.directory)
+    found = [*manifest.warnings, *rehearsal.problems]
+    if connect and not has_errors(found):
+        opened = connections_for(
+            manifest, manifest.connections, workspace.registry, workspace.directory, workspace.environ
+        )
+        found += _probe(workspace, whole, opened.unwrap()) if isinstance(opened, Success) else opened.failure()
+    if has_errors(found):
+        return Failure(in_order(found))
+    pipelines = sum(isinstance(node.work, Pipeline) for node in manifest.nodes.values())
+    return Success(Validated(pipelines, len(manifest.connections), rehearsal.unbound, in_order(found)))
+
+
+def _probe(workspace: Workspace, whole: Plan, connections: Connections) -> list[Problem]:
+    manifest, found, schemas = whole.manifest, [], {}
+
+    def report(error: NodeError, subject: str, at: Place) -> None:
+        code = error.code if error.code is Code.SCHEMA_MISMATCH else Code.PROBE_FAILED
+        mask = connections.mask
+        found.append(Problem(code, f"{subject}: {mask(error.message)}", at, mask(error.hint or "check its options")))
+
+    for name, connection in manifest.connections.items():
+        nodes = [node for node in manifest.nodes.values() if node.connection == name]
+        try:
+            connections.connectors[name]().probe(
+                writes=not nodes or any(isinstance(node.work, SinkWrite) for node in nodes)
+            )
+        except Exception as error:
+            report(failure_of(error, connector=True), f"connection {name}", connection.options.doc.at)
+            continue
+        for node in nodes:
+            if isinstance(load := node.work, SourceLoad):
+                key = f"{name}.{load.entity}"
+                try:
+                    columns = _live_columns(workspace, whole, node, load, connections.connectors[name])
+                except Exception as error:
+                    failure = failure_of(error, node)
+                    misfit = failure.code is Code.INEXACT_VALUE
+                    report(failure._replace(code=Code.SCHEMA_MISMATCH) if misfit else failure, key, load.at)
+                    continue
+                if load.read.contract is None:
+                    schemas[key] = {"columns": [{"name": column.name, "type": str(column.type)} for column in columns]}
+                elif mismatch := contract_mismatch(load.read.contract, columns):
+                    report(mismatch, key, load.at)
+    write_artifact(
+        workspace.directory, "schemas.json", pretty({"version": 1, "schemas": dict(sorted(schemas.items()))})
+    )
+    return found
+
+
+def _live_columns(
+    workspace: Workspace, whole: Plan, node: Node, load: SourceLoad, connector: Callable[[], Connector]
+) -> tuple[Column, ...]:
+    with tempfile.TemporaryDirectory(prefix="pz-") as scratch:
+        workbench = open_in_memory(workspace.directory, Path(scratch))
+        job = Job(node, workbench, Path(scratch), lambda _: None)
+        try:
+            request = ReadRequest(load.entity, load.read, native=whole.steps[node.name].strategy == "native_scan")
+            data = connector().read(request, job)
+            if isinstance(data, Stream):
+                return job.staging.receive(data).columns
+            return proved(data, job.staging, _PROBED_ROWS).columns
+        finally:
+            job.close()
+            workbench.close()

@@ -1,0 +1,46 @@
+"""`--help`, from each verb's docstring and signature. docs/cli.md is generated from the same text."""
+
+import inspect
+
+from pz_shell.cli.verbs import VERBS
+from pz_shell.report.output import table
+
+FLAGS = {
+    "project": ("--project DIR", "the project's directory (default: the current one)"),
+    "vars": ("--vars JSON", "a JSON object whose values override `vars:`"),
+    "select": ("--select EXPR", "only the nodes that match: NAME, tag:TAG, source:CONN.ENTITY, with * + , and blanks"),
+    "all": ("--all", "every flow"),
+    "fail_fast": ("--fail-fast", "stop everything at the first failure"),
+    "log_format": ("--log-format text|json", "json prints one event per line, and nothing else, on stdout"),
+    "connect": ("--connect", "also reach every connection, and compare each source with its contract"),
+    "no_lock_check": ("--no-lock-check", "accepted for PipelineZ's scripts; pz has no lock file to check"),
+    "template": ("-t, --template ID", "what to start from (default: minimal)"),
+    "list_templates": ("--list-templates", "list the templates"),
+}
+_POSITIONAL = {"names": "[NAME...]", "name": "[NAME]"}
+
+
+def overview() -> str:
+    verbs = table([(f"  {name}", (inspect.getdoc(verb) or "").split("\n")[0]) for name, verb in VERBS.items()])
+    return f"""pz builds data from SQL files, on DuckDB.
+
+Usage: pz COMMAND [OPTIONS]
+       pz COMMAND --help
+       pz --version
+
+Commands:
+{verbs}
+
+Examples:
+  pz init demo --template sample && cd demo && pz run --all
+  pz plan --select tag:daily
+
+Exit codes: 0 success, 1 a node failed, 2 bad usage or configuration, 3 cancelled or an internal error."""
+
+
+def verb_help(name: str) -> str:
+    parameters = inspect.signature(VERBS[name]).parameters
+    usage = " ".join(["Usage: pz", name, *(_POSITIONAL[p] for p in parameters if p in _POSITIONAL), "[OPTIONS]"])
+    about, _, examples = (inspect.getdoc(VERBS[name]) or "").partition("\n\nExamples:")
+    flags = table([(f"  {FLAGS[p][0]}", FLAGS[p][1]) for p in parameters if p not in _POSITIONAL])
+    return f"{usage}\n\n{about}\n\nOptions:\n{flags}\n\nExamples:{examples}"

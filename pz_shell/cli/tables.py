@@ -1,0 +1,64 @@
+"""The tables that `plan` and `connectors` print."""
+
+from typing import TYPE_CHECKING
+
+from pz_pure.spec import Capability, ConnectorSpec
+from pz_shell.report.output import table
+
+if TYPE_CHECKING:
+    from pz_pure.plan.plan import Step
+    from pz_shell.api.connectors import Installed
+    from pz_shell.api.planning import Planned
+
+
+def plan_text(planned: "Planned") -> str:
+    from pz_pure.artifacts.plan_json import NO_LIMIT, NO_THREADS
+    from pz_pure.plan.budget import OVERHEAD_BYTES
+
+    manifest, budget = planned.plan.manifest, planned.plan.budget
+    total, duckdb, channels = (
+        f"{size / 2**30:.2f} GB" for size in (budget.total_bytes, budget.duckdb_bytes or 0, budget.channel_bytes)
+    )
+    lines = [
+        table(
+            [("strategy", "node", "reason"), *((s.strategy, s.node.name, s.reason + _pushed(s)) for s in planned.steps)]
+        ),
+        f"memory budget: ~{total} (duckdb {duckdb} + channels {channels} + overhead {OVERHEAD_BYTES // 2**20}MB)",
+    ]
+    lines += [f"note: {NO_LIMIT}"] if budget.duckdb_bytes is None else []
+    lines += [f"note: {NO_THREADS}"] if manifest.engine.duckdb_threads is None else []
+    lines += (
+        f"max_concurrency: {c.name} {c.max_concurrency}" for c in manifest.connections.values() if c.max_concurrency
+    )
+    return "\n".join(lines)
+
+
+def _pushed(step: "Step") -> str:
+    columns, predicate = step.pushdown.columns, step.pushdown.predicate
+    parts = [*([] if columns is None else [f"{max(len(columns), 1)} columns"]), *(["filter"] if predicate else [])]
+    return f" [pushed: {' + '.join(parts)}]" if parts else ""
+
+
+def connectors_text(installed: "list[Installed]") -> str:
+    rows = [("connector", "package", "version", "tiers", "capabilities")]
+    for name, package, version, spec in installed:
+        details = (
+            ("-", f"cannot be imported: {spec}")
+            if isinstance(spec, str)
+            else (_tiers(spec), ",".join(sorted(spec.capabilities)))
+        )
+        rows.append((name, package, version, *details))
+    return table(rows)
+
+
+def _tiers(spec: ConnectorSpec) -> str:
+    words = {(True, True): "native+arrow", (True, False): "native-only", (False, True): "arrow"}
+    sides = {
+        "src": (Capability.NATIVE_SCAN, Capability.ARROW_READ),
+        "snk": (Capability.NATIVE_COPY, Capability.ARROW_WRITE),
+    }
+    return " ".join(
+        f"{side}:{word}"
+        for side, (native, arrow) in sides.items()
+        if (word := words.get((spec.can(native), spec.can(arrow))))
+    )

@@ -1,0 +1,47 @@
+"""Exceptions become errors that a user can act on."""
+
+import errno
+import os
+import traceback
+
+from pz_connectors.abi import ConnectorError, SqlError
+from pz_pure.codes import Code
+from pz_pure.columns.conform import raised_by_guard
+from pz_pure.compile.manifest import Node
+from pz_pure.run.rehearsal import sql_problem
+from pz_pure.run.results import NodeError
+
+_BY_ERRNO = {
+    errno.ENOSPC: (Code.DISK_FULL, "free some space; old runs are under .pz/runs"),
+    errno.EDQUOT: (Code.DISK_FULL, "free some space; old runs are under .pz/runs"),
+    errno.EACCES: (Code.PERMISSION_DENIED, "grant this user access"),
+    errno.EPERM: (Code.PERMISSION_DENIED, "grant this user access"),
+    errno.EROFS: (Code.PERMISSION_DENIED, "use a location that can be written"),
+}
+
+
+def failure_of(error: BaseException, node: Node | None = None, *, connector: bool = False) -> NodeError:
+    """The result may hold secrets, so it must be masked before it is shown."""
+    if isinstance(error, ConnectorError):
+        return error.error
+    text = str(error)
+    if isinstance(error, SqlError) and (guard := raised_by_guard(text)):
+        return NodeError(*guard, "correct the value, or cast the column to a type that holds it")
+    if isinstance(error, OSError | SqlError):
+        for number, (code, hint) in _BY_ERRNO.items():
+            if os.strerror(number) in text:
+                return NodeError(code, text, hint)
+    if isinstance(error, SqlError) and text.startswith("Out of Memory"):
+        return NodeError(
+            Code.NODE_FAILED, text.partition("\n")[0], "raise engine.duckdb.memory_limit, or lower engine.threads"
+        )
+    if isinstance(error, SqlError) and node and not node.connection:
+        problem = sql_problem(node, text, error.line)
+        return NodeError(Code.NODE_FAILED, f"{problem.message} ({problem.at})", problem.hint)
+    if isinstance(error, OSError | SqlError):
+        return NodeError(Code.NODE_FAILED, text, "remove the cause, and run again")
+    debugging = os.environ.get("PZ_DEBUG", "") not in ("", "0")
+    text = "".join(traceback.format_exception(error)).strip() if debugging else f"{type(error).__name__}: {text}"
+    if connector or (node and node.connection):
+        return NodeError(Code.NODE_FAILED, text, "check the connection's options; PZ_DEBUG=1 shows the traceback")
+    return NodeError(Code.INTERNAL, text, "this is a bug in pz; report it with the traceback that PZ_DEBUG=1 shows")

@@ -1,0 +1,106 @@
+"""One attempt at one node: its cursors, its clock and its temporary files. It is also the connector's Context."""
+
+import itertools
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Literal
+
+from pz_connectors.abi import Cancelled, Stream
+from pz_pure.artifacts.events import AmbiguousDates, Happening, NodeProgress, Notice
+from pz_pure.compile.manifest import Node, SourceLoad
+from pz_pure.run.results import Stage, Work
+from pz_shell.execute.channel import Channel
+from pz_shell.workbench.protocol import Session, Workbench
+
+_StageName = Literal["extract", "ingest", "egress", "write"]
+_PROGRESS_EVERY = 0.1
+_SCRATCH_NAMES = itertools.count()
+
+
+class Job:
+    def __init__(self, node: Node, workbench: Workbench, scratch: Path, emit: Callable[[Happening], None]) -> None:
+        self.node, self.emit = node, emit
+        self._workbench, self._scratch = workbench, scratch
+        self._sessions: dict[str, Session] = {}
+        self._files: list[Path] = []
+        self._stages: dict[str, Stage] = {}
+        self._stalls: tuple[int, int] | None = None
+        self._began = time.perf_counter()
+        self._reported = 0.0
+        self.interrupted = False
+
+    def _session(self, role: str) -> Session:
+        self.checkpoint()
+        if role not in self._sessions:
+            self._sessions[role] = self._workbench.session()
+        return self._sessions[role]
+
+    @property
+    def staging(self) -> Session:
+        """The executor's cursor. It is not the connector's, because a stream keeps one busy at each end."""
+        return self._session("executor")
+
+    @property
+    def sql(self) -> Session:
+        return self._session("connector")
+
+    def scratch(self) -> Path:
+        self._scratch.mkdir(exist_ok=True)
+        self._files.append(self._scratch / f"scratch-{next(_SCRATCH_NAMES)}")
+        return self._files[-1]
+
+    def checkpoint(self) -> None:
+        if self.interrupted:
+            raise Cancelled
+
+    def note(self, message: str, level: Literal["note", "warning"] = "note") -> None:
+        self.emit(Notice(level, message, self.node.connection))
+
+    def ambiguous_dates(self, columns: tuple[str, ...]) -> None:
+        self.emit(
+            AmbiguousDates(self.node, self.node.work.entity if isinstance(self.node.work, SourceLoad) else "", columns)
+        )
+
+    def interrupt(self) -> None:
+        self.interrupted = True
+        for session in list(self._sessions.values()):
+            session.interrupt()
+
+    def _record(self, name: _StageName, began: float, ended: float) -> None:
+        """A stage that is entered twice, as a write is for its commit, lasts from the first start to the last end."""
+        start = self._stages[name].start_ms if name in self._stages else int((began - self._began) * 1000)
+        self._stages[name] = Stage(name, start, max(0, int((ended - self._began) * 1000) - start))
+
+    @contextmanager
+    def stage(self, name: _StageName) -> Iterator[None]:
+        began = time.perf_counter()
+        try:
+            yield
+        finally:
+            self._record(name, began, time.perf_counter())
+
+    @contextmanager
+    def channel(self, stream: Stream, producer: _StageName) -> Iterator[Channel]:
+        channel = Channel(stream, self.checkpoint, self._progress)
+        try:
+            yield channel
+        finally:
+            channel.close()
+            self._record(producer, channel.started, channel.produced)
+            self._stalls = int(channel.producer_stall * 1000), int(channel.consumer_stall * 1000)
+
+    def _progress(self, rows: int, size: int, batches: int) -> None:
+        if (now := time.perf_counter()) - self._reported >= _PROGRESS_EVERY:
+            self._reported = now
+            self.emit(NodeProgress(self.node, rows, size, batches))
+
+    def work(self, rows: int = 0) -> Work:
+        return Work(rows, int((time.perf_counter() - self._began) * 1000), tuple(self._stages.values()), self._stalls)
+
+    def close(self) -> None:
+        while self._sessions:
+            self._sessions.popitem()[1].close()
+        for file in self._files:
+            file.unlink(missing_ok=True)

@@ -1,0 +1,71 @@
+"""The dry compile: every query is bound against empty tables before anything runs."""
+
+from collections.abc import Collection
+from pathlib import Path
+from typing import NamedTuple
+
+from pz_connectors.abi import SqlError
+from pz_pure.compile.manifest import Check, Manifest, Node, Pipeline, SinkWrite, SourceLoad
+from pz_pure.masking import Masker
+from pz_pure.problems import Problem, Problems, in_order
+from pz_pure.project.model import CustomSql
+from pz_pure.run.checks import check_sql
+from pz_pure.run.rehearsal import column_problems, columns_depend_on_data, empty_source, sql_problem
+from pz_pure.sqltext import named_tables, staged
+from pz_shell.workbench.duck import open_in_memory
+from pz_shell.workbench.protocol import Session
+
+
+class Rehearsal(NamedTuple):
+    problems: Problems
+    unbound: tuple[str, ...]
+    """Pipelines that were only parsed, because their input's columns are not known before the run."""
+
+
+def rehearse(manifest: Manifest, selected: Collection[str], project: Path) -> Rehearsal:
+    workbench = open_in_memory(project)
+    session, mask = workbench.session(), Masker((), manifest.variables, manifest.nodes)
+    found: list[Problem] = []
+    known: set[str] = set()
+    unknown = {name.lower() for name in manifest.nodes}
+    try:
+        for node in (node for name, node in manifest.nodes.items() if name in selected):
+            try:
+                if _rehearse(node, known, unknown, session, found):
+                    known.add(node.name)
+                    unknown.discard(node.name.lower())
+            except SqlError as error:
+                found.append(sql_problem(node, mask(str(error)), error.line))
+    finally:
+        session.close()
+        workbench.close()
+    pipelines = (name for name in selected if isinstance(manifest.nodes[name].work, Pipeline))
+    return Rehearsal(in_order(found), tuple(sorted(name for name in pipelines if name not in known)))
+
+
+def _rehearse(node: Node, known: set[str], unknown: set[str], session: Session, found: list[Problem]) -> bool:
+    """Returns whether the node's columns are now known."""
+    match node.work:
+        case SourceLoad() as load if sql := empty_source(load):
+            session.create_empty(node.name, sql)
+            return True
+        case Pipeline(sql, origin) if known.issuperset(node.parents) and not columns_depend_on_data(sql):
+            session.create_empty(node.name, sql)
+            if origin.sidecar.redacted:
+                found += column_problems(node, [column.name for column in session.columns(f"FROM {staged(node.name)}")])
+            return True
+        case Pipeline(sql):
+            session.parse(sql)
+        case Check(pipeline, check) if isinstance(check.rule, CustomSql):
+            session.parse(check.rule.sql)
+            if (
+                pipeline in known
+                and not columns_depend_on_data(check.rule.sql)
+                and not named_tables(check.rule.sql) & unknown
+            ):
+                session.columns(check.rule.sql)
+        case Check(pipeline) as check if pipeline in known:
+            session.columns(check_sql(check, 0).violations)
+        case SinkWrite(write=write, pipeline=pipeline) if write.partition_by and pipeline in known:
+            found += column_problems(node, [column.name for column in session.columns(f"FROM {staged(pipeline)}")])
+    return False

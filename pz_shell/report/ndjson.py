@@ -1,0 +1,27 @@
+"""Events as NDJSON. stdout carries nothing else."""
+
+import json
+import sys
+
+import structlog
+
+from pz_pure.artifacts.events import RunEvent, event_fields
+from pz_shell.report.output import complain
+from pz_shell.report.plain import text_of
+
+
+class NdjsonView:
+    def __init__(self) -> None:
+        self._render = structlog.processors.JSONRenderer(json.dumps, separators=(",", ":"))
+        self._logger = structlog.WriteLogger(sys.stdout) if sys.stdout else None
+
+    def show(self, event: RunEvent) -> None:
+        if named := event_fields(event.what):
+            line = self._render(None, "info", {"event": named[0], "at": event.at, "runId": event.run_id, **named[1]})
+            if self._logger:
+                self._logger.info(str(line))
+        elif text := text_of(event):
+            complain(text)
+
+    def close(self) -> None:
+        pass

@@ -1,0 +1,46 @@
+"""Events as plain lines. Scripts read the node and summary lines, so their form is fixed."""
+
+from pz_pure.artifacts.events import AmbiguousDates, Happening, NodeCompleted, Notice, RunCompleted, RunEvent
+from pz_pure.codes import Code
+from pz_pure.problems import Problem, listed
+from pz_pure.run.results import NodeResult
+from pz_shell.report.output import complain, say
+
+WORDS = {"success": "ok", "failed": "FAIL", "skipped": "skip"}
+
+
+def node_line(result: NodeResult) -> str:
+    return f"{WORDS[result.status]} {result.node.name} {result.work.rows} rows {result.work.duration_ms}ms"
+
+
+def text_of(event: RunEvent) -> str | None:
+    match event.what:
+        case NodeCompleted(result):
+            detail = f"\n{result.error.code}: {result.error.text}" if result.error else ""
+            return node_line(result) + detail.replace("\n", "\n  ")
+        case Notice(level, message):
+            return f"{level}: {message}".replace("\n", "\n  ")
+        case AmbiguousDates(node, _, columns):
+            return (
+                f"warning: {Code.AMBIGUOUS_DATES}: {node.name}: {listed(columns)} stays text, because no date in it"
+                " shows whether the day or the month comes first; set `date_format`"
+            )
+        case RunCompleted(_, (succeeded, failed, skipped), _, _, file):
+            return f"run {event.run_id}: {succeeded} succeeded, {failed} failed, {skipped} skipped ({file})"
+        case Problem() as problem:
+            return str(problem)
+    return None
+
+
+def is_aside(what: Happening) -> bool:
+    """Whether it belongs on stderr."""
+    return isinstance(what, Problem)
+
+
+class PlainView:
+    def show(self, event: RunEvent) -> None:
+        if text := text_of(event):
+            (complain if is_aside(event.what) else say)(text)
+
+    def close(self) -> None:
+        pass

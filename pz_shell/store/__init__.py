@@ -1,0 +1,1 @@
+"""What pz reads from and keeps in a project directory."""

@@ -1,0 +1,1 @@
+"""Where SQL runs: a Protocol and its DuckDB implementation."""

@@ -1,0 +1,210 @@
+"""The workbench on DuckDB."""
+
+import re
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any, Literal
+
+import duckdb
+
+from pz_connectors.abi import Cancelled, Query, SqlError, Stream
+from pz_pure.columns.export import exporting, for_arrow, restoring
+from pz_pure.columns.types import Column, reported_type
+from pz_pure.project.model import Engine
+from pz_pure.sqltext import literal, staged, subquery
+
+_SETTINGS: dict[str, Any] = {
+    "autoinstall_known_extensions": False,
+    "autoload_known_extensions": False,
+    "python_enable_replacements": False,
+}
+_MANY_TABLES = 100
+_BINDING = (duckdb.BinderException, duckdb.ConversionException, duckdb.CatalogException, duckdb.ParserException)
+_ROWS_PER_FETCH = 2048
+
+
+class DuckWorkbench:
+    def __init__(self, connection: duckdb.DuckDBPyConnection, project: Path) -> None:
+        self._connection = connection
+        self._lock = threading.Lock()
+        self._project = project
+        # A plain SET would not reach other cursors.
+        connection.execute(f"SET GLOBAL TimeZone = 'UTC'; SET GLOBAL file_search_path = {literal(str(project))}")
+
+    def session(self) -> "DuckSession":
+        with self._lock:
+            return DuckSession(self._connection.cursor())
+
+    def close(self) -> None:
+        self._connection.close()
+
+
+def open_staging(
+    file: Path, project: Path, spill: Path, engine: Engine, memory_limit: int, tables: int
+) -> DuckWorkbench:
+    """The file's name makes it the catalog `staging`.
+
+    Staging is scratch space that is written once and read a few times, so it is neither compressed nor synced to disk.
+    """
+    settings = _SETTINGS | {
+        "memory_limit": f"{memory_limit}B",
+        "temp_directory": str(spill),
+        "force_compression": "uncompressed",
+        "fsync_mode": "NONE",
+    }
+    settings |= {"threads": engine.duckdb_threads} if engine.duckdb_threads else {}
+    settings |= {"default_block_size": 16384} if tables > _MANY_TABLES else {}
+    with _translated():
+        return DuckWorkbench(duckdb.connect(file, config=settings), project)
+
+
+def open_in_memory(project: Path, spill: Path | None = None) -> DuckWorkbench:
+    connection = duckdb.connect(config=_SETTINGS | {"temp_directory": str(spill or ""), "threads": 1})
+    connection.execute("CREATE SCHEMA staging")
+    return DuckWorkbench(connection, project)
+
+
+@contextmanager
+def _translated(own_lines: int = 0) -> Iterator[None]:
+    """`own_lines` is how many lines pz put before the caller's SQL."""
+    try:
+        yield
+    except duckdb.InterruptException:
+        raise Cancelled from None
+    except duckdb.Error as error:
+        message, *context = re.split(r"\n\nLINE (\d+):", str(error), maxsplit=1)
+        kind: Literal["input", "binding", "other"] = "other"
+        if isinstance(error, duckdb.InvalidInputException):
+            kind = "input"
+        elif isinstance(error, _BINDING):
+            kind = "binding"
+        raise SqlError(message.strip(), kind, max(1, int(context[0]) - own_lines) if context else None) from None
+
+
+class _ArrowCapsule:
+    """Hands DuckDB a bare stream. Given the reader itself, it would wrap it in a scanner that reads far ahead."""
+
+    def __init__(self, reader: Any) -> None:
+        self._reader = reader
+
+    def __arrow_c_schema__(self) -> object:
+        return self._reader.schema.__arrow_c_schema__()
+
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
+        return self._reader.__arrow_c_stream__(requested_schema)
+
+
+class DuckSession:
+    def __init__(self, cursor: duckdb.DuckDBPyConnection) -> None:
+        self._cursor = cursor
+        self._interrupted = False
+        self._producer_error: BaseException | None = None
+        self._received = 0
+
+    @contextmanager
+    def _statement(self, own_lines: int = 0) -> Iterator[None]:
+        if self._interrupted:
+            raise Cancelled
+        try:
+            with _translated(own_lines):
+                yield
+        except SqlError:
+            if self._interrupted:
+                raise Cancelled from None
+            if self._producer_error:  # DuckDB keeps only the text of a producer's exception.
+                raise self._producer_error from None
+            raise
+
+    def rows(self, sql: str) -> list[tuple[Any, ...]]:
+        with self._statement():
+            return self._cursor.execute(sql).fetchall()
+
+    def columns(self, sql: str) -> tuple[Column, ...]:
+        with self._statement(own_lines=1):
+            described = self._cursor.execute(f"DESCRIBE {subquery(sql)}").fetchall()
+        return tuple(Column(name, reported_type(kind)) for name, kind, *_ in described)
+
+    def _create(self, what: str, name: str, sql: str, suffix: str = "") -> list[tuple[Any, ...]]:
+        with self._statement(own_lines=1):
+            return self._cursor.execute(f"CREATE {what} {staged(name)} AS {subquery(sql)}{suffix}").fetchall()
+
+    def create_table(self, name: str, sql: str) -> int:
+        return int(self._create("TABLE", name, sql)[0][0])
+
+    def create_view(self, name: str, sql: str) -> None:
+        self._create("VIEW", name, sql)
+
+    def create_empty(self, name: str, sql: str) -> None:
+        self._create("TABLE", name, sql, " WITH NO DATA")
+
+    def drop_view(self, name: str) -> None:
+        self.rows(f"DROP VIEW IF EXISTS {staged(name)}")
+
+    def count(self, name: str) -> int:
+        return int(self.rows(f"SELECT count(*) FROM {staged(name)}")[0][0])
+
+    def parse(self, sql: str) -> None:
+        with self._statement(own_lines=1):
+            self._cursor.extract_statements(f"FROM {subquery(sql)}")
+
+    def stream(self, query: Query, batch_bytes: int) -> Stream:
+        import pyarrow as pa
+
+        with self._statement():
+            reader: Any = self._cursor.execute(exporting(query.sql, query.columns, for_arrow)).to_arrow_reader(
+                _ROWS_PER_FETCH
+            )
+
+        def batches() -> Iterator[Any]:
+            pending: list[Any] = []
+            size = 0
+            try:
+                for batch in reader:
+                    if self._interrupted:
+                        raise Cancelled
+                    if pending and size + batch.nbytes > batch_bytes:
+                        yield pa.concat_batches(pending)
+                        pending, size = [], 0
+                    pending.append(batch)
+                    size += batch.nbytes
+            except (OSError, pa.ArrowException) as error:
+                raise (Cancelled() if self._interrupted else SqlError(str(error), "other")) from None
+            if pending:
+                yield pa.concat_batches(pending)
+
+        return Stream(reader.schema, batches(), query.columns)
+
+    def receive(self, stream: Stream) -> Query:
+        import pyarrow as pa
+
+        def batches() -> Iterator[Any]:
+            try:
+                for batch in stream.batches:
+                    # DuckDB would read the bytes of one type as another.
+                    if (batch.schema.names, batch.schema.types) != (stream.schema.names, stream.schema.types):
+                        found, promised = (
+                            ", ".join(f"{f.name} {f.type}" for f in s) for s in (batch.schema, stream.schema)
+                        )
+                        raise TypeError(f"a batch has the columns ({found}), but its stream promised ({promised})")
+                    yield batch
+            except BaseException as error:
+                self._producer_error = error
+                raise RuntimeError("the stream failed") from None
+
+        self._received += 1
+        name = f"pz_stream_{self._received}"
+        with self._statement():
+            self._cursor.register(name, _ArrowCapsule(pa.RecordBatchReader.from_batches(stream.schema, batches())))
+        if stream.columns:
+            return Query(restoring(name, stream.columns), stream.columns)
+        return Query(f"FROM {name}", self.columns(f"FROM {name}"))
+
+    def interrupt(self) -> None:
+        self._interrupted = True
+        with suppress(duckdb.Error):  # The cursor may have just been closed.
+            self._cursor.interrupt()
+
+    def close(self) -> None:
+        self._cursor.close()

@@ -1,0 +1,2 @@
+name: minimal
+version: 1

@@ -1,0 +1,5 @@
+pipeline: orders_enriched
+tags: [daily]
+checks:
+  - not_null: [id, email]
+  - unique: [id]

@@ -1,0 +1,5 @@
+name: sample
+version: 1
+
+vars:
+  min_amount: 10

@@ -38,7 +38,8 @@ from pyarrow import csv
 def orders():
     yield from csv.open_csv("../data/orders.csv", read_options=csv.ReadOptions(block_size=16 << 20))
 
-pipeline = dlt.pipeline("bench", destination=dlt.destinations.filesystem("out"), dataset_name="lake", pipelines_dir="work")
+lake = dlt.destinations.filesystem("out")
+pipeline = dlt.pipeline("bench", destination=lake, dataset_name="lake", pipelines_dir="work")
 pipeline.run(orders(), loader_file_format="parquet")
 """
 
@@ -90,7 +91,8 @@ def _many(job: Path) -> tuple[Path, Path]:
         first, second = (f"{{{{ ref('m{choose.randrange(max(1, number))}') }}}}" for _ in range(2))
         forms = (
             f"select id, grp, amount + {number} as amount from {first} where amount >= 0",
-            f"select a.id, a.grp, (a.amount + b.amount) % 1000 as amount\nfrom {first} as a join {second} as b on a.id = b.id",
+            f"select a.id, a.grp, (a.amount + b.amount) % 1000 as amount\n"
+            f"from {first} as a join {second} as b on a.id = b.id",
             f"with t as (select grp, max(amount) as top from {first} group by grp)\n"
             f"select a.id, a.grp, t.top - a.amount as amount from {first} as a join t using (grp)",
         )
@@ -154,9 +156,8 @@ def csv_to_parquet(job: Path) -> list[Contender]:
 
     def answer(directory: Path) -> object:
         typed = ", ".join(f"{name}::{kind}" for name, (kind, _) in _ORDERS.items())
-        return rows(
-            f"SELECT count(*), sum(hash({typed})) FROM read_parquet({list(map(str, directory.rglob('*.parquet')))})"
-        )
+        files = [str(file) for file in directory.rglob("*.parquet") if not file.is_relative_to(directory / "work")]
+        return rows(f"SELECT count(*), sum(hash({typed})) FROM read_parquet({files})")
 
     return [
         Contender("pz", pz, ["pz", "run"], PZ_LEFTOVERS, answer),

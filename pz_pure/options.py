@@ -64,7 +64,7 @@ class Options:
 
     def text(self, name: str) -> str | None:
         value = self.values.get(name)
-        return value if isinstance(value, str) else None
+        return str.__str__(value) if isinstance(value, str) else None  # A plain str, even of a hidden value.
 
     def integer(self, name: str) -> int | None:
         value = self.values.get(name)
@@ -75,7 +75,7 @@ class Options:
 
     def names(self, name: str) -> tuple[str, ...]:
         value = self.values.get(name)
-        return tuple(map(str, value)) if isinstance(value, list) else ()
+        return tuple(str.__str__(str(name)) for name in value) if isinstance(value, list) else ()
 
     def section(self, name: str) -> Entries:
         entry = self.doc.find(name)

@@ -66,7 +66,7 @@ def suggest(word: str, choices: Iterable[str], otherwise: str | None = None) -> 
     from difflib import get_close_matches
 
     by_folded = {choice.lower(): choice for choice in sorted(choices)}
-    if near := get_close_matches(word[:100].lower(), by_folded, n=1, cutoff=0.7):
+    if near := get_close_matches(word[:100].lower(), by_folded, n=1, cutoff=0.66):
         return f"did you mean {by_folded[near[0]]}?"
     if otherwise is not None:
         return otherwise

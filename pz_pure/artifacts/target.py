@@ -53,6 +53,4 @@ def compiled_sql(manifest: Manifest) -> dict[str, str]:
 def _output(name: str, sink: SinkWrite, manifest: Manifest) -> str:
     connection = manifest.connections[sink.connection]
     place = location(sink, connection)
-    return (
-        f"-- output: {name} ({(place and show(place.format)) or connection.spec.name}, {show(sink.write.strategy)})\n"
-    )
+    return f"-- output: {name} ({(place and place.format) or connection.spec.name}, {sink.write.strategy})\n"

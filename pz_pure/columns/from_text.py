@@ -34,47 +34,57 @@ def from_text(text: str, target: DataType, style: Style, fail: Fail) -> str:
     """Blank text is NULL in every type but VARCHAR."""
     if target == VARCHAR:
         return text
-    value = trimmed(text)
-    # A decimal comma changes what the plain forms mean, and a date_format may too.
-    plain = _plain(text, target) if style.decimal_separator == "." and not style.date_format else None
-    attempts = [*([plain] if plain else []), _any(value, target, style)]
-    attempts.append(f"CASE WHEN {value} <> '' THEN {fail(text)} END")
-    return f"CASE WHEN {text} IS NOT NULL THEN coalesce({', '.join(attempts)}) END"
+    value, cast = trimmed(text), f"TRY_CAST({text} AS {target})"
+    # A decimal comma changes what the plain spellings mean, and a date_format may too.
+    tests = _plain(text, cast, target, False) if style.decimal_separator == "." and not style.date_format else ()
+    careful = f"coalesce({_any(value, target, style)}, CASE WHEN {value} <> '' THEN {fail(text)} END)"
+    return f"CASE {_arms(tests, cast)}WHEN {text} IS NOT NULL THEN {careful} END"
 
 
-def from_plain_text(text: str, target: DataType, fail: Fail) -> str:
-    """Takes only the commonest spellings, at little cost. Where it succeeds, it agrees with `from_text`."""
-    plain = _plain(text, target)
-    if plain is None:
-        return from_text(text, target, Style(), fail)
-    return f"coalesce({plain}, CASE WHEN {text} <> '' THEN {fail(text)} END)"
+def from_plain_text(text: str, cast: str, target: DataType, declared: bool, fail: Fail) -> str:
+    """Takes only the commonest spellings, at little cost. Where it succeeds, it agrees with `from_text`.
+
+    `cast` names the text's TRY_CAST to the type, so that it is computed once.
+    """
+    if tests := _plain(text, cast, target, declared):
+        return f"CASE {_arms(tests, cast)}WHEN {text} <> '' THEN {fail(text)} END"
+    return from_text(text, target, Style(), fail)
 
 
-def _plain(text: str, target: DataType) -> str | None:
-    cast = f"TRY_CAST({text} AS {target})"
+def _arms(tests: tuple[str, ...], cast: str) -> str:
+    return "".join(f"WHEN {test} THEN {cast} " for test in tests)
+
+
+def _plain(text: str, cast: str, target: DataType, declared: bool) -> tuple[str, ...]:
+    """Tests, cheapest first, any of which proves the cast exact.
+
+    Unless the type is `declared`, they also prove that the text looks like one: 007 is no number, and `yes` no boolean.
+    """
+    same = f"{cast}::VARCHAR = {text}"
+
+    def shaped(pattern: str) -> str:
+        return f"{cast} IS NOT NULL AND {matches(text, pattern)}"
+
+    clock = rf"{ISO_DAY}[ T]\d\d:\d\d:\d\d(?:\.\d{{1,6}})?"
     match target.name:
         case "DECIMAL" if target.params[1] != "0":
-            test = matches(text, rf"{_NATURAL}(?:\.\d{{1,{target.params[1]}}})?")
+            return same, shaped(rf"{_NATURAL}(?:\.\d{{1,{target.params[1]}}})?")
         case name if name in INTEGERS or name == "DECIMAL":
-            test = matches(text, _NATURAL)
+            return (same,)
         case "DOUBLE":
-            short = matches(text, rf"{_NATURAL}(?:\.\d+)?")
-            return (
-                f"CASE WHEN strlen({text}) <= 15 AND {short} THEN {cast} WHEN {cast}::VARCHAR = {text} THEN {cast} END"
-            )
+            # Any 15 digits survive a double, unless the exponent is out of range.
+            sane = f"abs({cast}) BETWEEN 1e-300 AND 1e300 AND NOT contains({text}, '_')"
+            short = (*([sane] if declared else []), matches(text, rf"{_NATURAL}(?:\.\d+)?"))
+            return *(f"strlen({text}) <= 15 AND {test}" for test in short), same
         case "BOOLEAN":
-            true, false = (f"{text} IN ('{word}', '{word.title()}', '{word.upper()}')" for word in ("true", "false"))
-            return f"CASE WHEN {true} THEN true WHEN {false} THEN false END"
+            return (f"{cast} IS NOT NULL",) if declared else (same, f"lower({text}) IN ('true', 'false')")
         case "DATE":
-            test = matches(text, ISO_DAY)
+            return (f"{same} AND strlen({text}) = 10",)
         case "TIMESTAMP":
-            full = matches(text, rf"{ISO_DAY}(?:[ T]\d\d:\d\d:\d\d(?:\.\d{{1,6}})?)?")
-            return f"CASE WHEN {text} LIKE '2___-__-__ __:__:__' THEN {cast} WHEN {full} THEN {cast} END"
+            return f"{text} LIKE '2___-__-__ __:__:__' AND {cast} IS NOT NULL", shaped(f"{clock}|{ISO_DAY}")
         case "TIMESTAMPTZ":
-            test = matches(text, rf"{ISO_DAY}[ T]\d\d:\d\d:\d\d(?:\.\d{{1,6}})?(?:Z|[-+]\d\d(?::\d\d)?)")
-        case _:
-            return None
-    return f"CASE WHEN {test} THEN {cast} END"
+            return (shaped(rf"{clock}(?:Z|[-+]\d\d(?::\d\d)?)"),)
+    return ()
 
 
 def _any(value: str, target: DataType, style: Style) -> str:

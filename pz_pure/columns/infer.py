@@ -1,10 +1,10 @@
 """From the shapes in a column to the types it may have, and to the way its numbers and dates are written."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from pz_pure.columns.shapes import Shape
+from pz_pure.columns.shapes import Shape, shape_of
 from pz_pure.columns.types import (
     BIGINT,
     BOOLEAN,
@@ -79,6 +79,14 @@ def candidates(shapes: Shape, scale: int, habits: Habits, *, numbers: bool = Tru
     elif _within(shapes, _NUMERIC) and (shapes & _FRACTIONS or _within(Shape.WHOLE | Shape.NOT_FINITE, shapes)):
         types = [DOUBLE, *([decimal(38, scale)] if scale <= 38 else [])]
     return (*types, VARCHAR)
+
+
+def stray_value(sample: Sequence[str]) -> str | None:
+    """In a text column that is mostly numbers or dates, a value that is neither, such as a total row's label."""
+    values = [value for value in sample if value.strip()]
+    strays = [value for value in values if shape_of([value]) == Shape.OTHER]
+    codes = all(re.fullmatch(r"\+?[0-9]+", value.strip()) for value in strays)
+    return strays[0] if not codes and 2 * len(strays) < len(values) else None
 
 
 def style_for(target: DataType, shapes: Shape, habits: Habits) -> Style:

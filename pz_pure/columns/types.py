@@ -104,8 +104,7 @@ def parse_type(text: str) -> DataType:
             return parsed
     except (IndexError, ValueError):
         pass
-    hint = "inside { }, quote a type that has a comma" if text.count("(") > text.count(")") else _EXAMPLES
-    raise Refusal(Code.BAD_TYPE, f"{text!r} is not a valid type", None, hint)
+    raise Refusal(Code.BAD_TYPE, f"{text!r} is not a valid type", None, _EXAMPLES)
 
 
 @cache

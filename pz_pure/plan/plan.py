@@ -113,7 +113,9 @@ def _source(
         and not any(isinstance(value, Hidden) for value in load.read.options.values.values())
         and not (place and any(_overlap(place.path, target) for target in written))
     )
-    fuses = in_place and _child_keeps_rows(node, manifest, analysis_of, filtered=pushed.whole_filter)
+    # A reader that uses no column would also skip the checks that reading a column makes.
+    fuses = in_place and engine.pushdown and pushed.columns != ()
+    fuses = fuses and _child_keeps_rows(node, manifest, analysis_of, filtered=pushed.whole_filter)
     reason = f"{why}; read=full" + ("; large files may stay in place" if in_place else "")
     return Step(node, "native_scan" if native else "arrow_stream", reason, pushed, in_place, fuses)
 

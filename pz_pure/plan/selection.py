@@ -118,4 +118,4 @@ def _atom(manifest: Manifest, text: str, found: list[Problem]) -> set[str]:
 def _matches(pattern: str, label: str) -> bool:
     from fnmatch import fnmatchcase
 
-    return fnmatchcase(label, re.sub(r"[[?]", r"[\g<0>]", pattern))
+    return fnmatchcase(label, re.sub(r"[\[?]", r"[\g<0>]", pattern))

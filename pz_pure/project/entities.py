@@ -4,7 +4,7 @@ import re
 
 from pz_pure.codes import Code
 from pz_pure.columns.types import Column, header_key, parse_type
-from pz_pure.document import Entries, Entry, Scalar
+from pz_pure.document import Entries, Entry, Scalar, is_null
 from pz_pure.options import Option, Options, Refused, Schema, read_options, unsupported
 from pz_pure.problems import Place, Problem, Refusal
 from pz_pure.project.model import Read, Write
@@ -126,7 +126,7 @@ def _contract(doc: Entries, found: list[Problem]) -> tuple[Column, ...]:
     if not doc.entries:
         found.append(Problem(Code.BAD_YAML, "'columns' is empty", doc.at, "list the columns, or remove the key"))
     columns: dict[str, Column] = {}
-    for entry in doc.entries:
+    for entry in _rejoined(doc.entries):
         key = header_key(entry.key)
         if not key or key in columns:
             message = f"column {entry.key!r} is blank or listed twice"
@@ -140,6 +140,19 @@ def _contract(doc: Entries, found: list[Problem]) -> tuple[Column, ...]:
     return tuple(columns.values())
 
 
+def _rejoined(entries: tuple[Entry, ...]) -> list[Entry]:
+    """Inside { }, YAML splits an unquoted `decimal(12,2)` at its comma, into a value and a key with none."""
+    whole: list[Entry] = []
+    for entry in entries:
+        start = whole[-1].value if whole else None
+        if is_null(entry.value) and isinstance(start, Scalar) and start.text.count("(") > start.text.count(")"):
+            text = f"{start.text},{entry.key}"
+            whole[-1] = whole[-1]._replace(value=Scalar(start.at, text, text))
+        else:
+            whole.append(entry)
+    return whole
+
+
 def _type_text(entry: Entry, found: list[Problem]) -> str | None:
     match entry.value:
         case Scalar(value=str() as text):
@@ -149,6 +162,6 @@ def _type_text(entry: Entry, found: list[Problem]) -> str | None:
             return read_options(entry.value, _COLUMN, f"column '{entry.key}'", Code.BAD_YAML, found, refused).text(
                 "type"
             )
-    hint = "write it like `id: bigint`; inside { }, quote a type that has a comma, as in 'decimal(12,2)'"
+    hint = "write it like `id: bigint`"
     found.append(Problem(Code.BAD_YAML, f"column '{entry.key}' has no type", entry.at, hint))
     return None

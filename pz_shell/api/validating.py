@@ -1,8 +1,5 @@
 """`validate`."""
 
-import tempfile
-from collections.abc import Callable
-from pathlib import Path
 from typing import NamedTuple
 
 from returns.result import Failure, Result, Success
@@ -11,18 +8,17 @@ from pz_connectors.abi import Connector, ReadRequest, Stream, proved
 from pz_pure.artifacts.target import pretty
 from pz_pure.codes import Code
 from pz_pure.columns.types import Column
-from pz_pure.compile.manifest import Node, Pipeline, SinkWrite, SourceLoad
-from pz_pure.plan.plan import Plan, plan
+from pz_pure.compile.manifest import Pipeline, SinkWrite, SourceLoad
+from pz_pure.plan.plan import Plan, Step, plan
 from pz_pure.problems import Place, Problem, Problems, has_errors, in_order
 from pz_pure.run.landing import contract_mismatch
 from pz_pure.run.results import NodeError
 from pz_shell.api.compiling import Workspace, manifest_of
 from pz_shell.execute.connections import Connections, connections_for
 from pz_shell.execute.failures import failure_of
-from pz_shell.execute.job import Job
+from pz_shell.execute.lone import lone_job
 from pz_shell.execute.rehearse import rehearse
 from pz_shell.store.target import write_artifact
-from pz_shell.workbench.duck import open_in_memory
 
 _PROBED_ROWS = 10_000
 
@@ -75,7 +71,7 @@ def _probe(workspace: Workspace, whole: Plan, connections: Connections) -> list[
             if isinstance(load := node.work, SourceLoad):
                 key = f"{name}.{load.entity}"
                 try:
-                    columns = _live_columns(workspace, whole, node, load, connections.connectors[name])
+                    columns = _live_columns(workspace, whole.steps[node.name], load, connections.connectors[name]())
                 except Exception as error:
                     failure = failure_of(error, node)
                     misfit = failure.code is Code.INEXACT_VALUE
@@ -91,18 +87,9 @@ def _probe(workspace: Workspace, whole: Plan, connections: Connections) -> list[
     return found
 
 
-def _live_columns(
-    workspace: Workspace, whole: Plan, node: Node, load: SourceLoad, connector: Callable[[], Connector]
-) -> tuple[Column, ...]:
-    with tempfile.TemporaryDirectory(prefix="pz-") as scratch:
-        workbench = open_in_memory(workspace.directory, Path(scratch))
-        job = Job(node, workbench, Path(scratch), lambda _: None)
-        try:
-            request = ReadRequest(load.entity, load.read, native=whole.steps[node.name].strategy == "native_scan")
-            data = connector().read(request, job)
-            if isinstance(data, Stream):
-                return job.staging.receive(data).columns
-            return proved(data, job.staging, _PROBED_ROWS).columns
-        finally:
-            job.close()
-            workbench.close()
+def _live_columns(workspace: Workspace, step: Step, load: SourceLoad, connector: Connector) -> tuple[Column, ...]:
+    with lone_job(workspace.directory) as job:
+        data = connector.read(ReadRequest(load.entity, load.read, native=step.strategy == "native_scan"), job)
+        return (
+            job.staging.receive(data) if isinstance(data, Stream) else proved(data, job.staging, _PROBED_ROWS)
+        ).columns

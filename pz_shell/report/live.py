@@ -50,7 +50,7 @@ class LiveView:
                 self._project = printable(project)
                 for node in nodes:
                     self._totals[node.kind] += 1
-                self._live.start()
+                self._live.start(refresh=True)
             case NodeStarted(node):
                 self._running[node.name] = node.kind, time.monotonic(), Spinner("dots")
             case NodeProgress(node, rows, size):

@@ -153,7 +153,7 @@ class DuckSession:
         import pyarrow as pa
 
         with self._statement():
-            reader: Any = self._cursor.execute(exporting(query.sql, query.columns, for_arrow)).to_arrow_reader(
+            reader: Any = self._cursor.sql(exporting(query.sql, query.columns, for_arrow)).to_arrow_reader(
                 _ROWS_PER_FETCH
             )
 
@@ -189,6 +189,8 @@ class DuckSession:
                         )
                         raise TypeError(f"a batch has the columns ({found}), but its stream promised ({promised})")
                     yield batch
+            except GeneratorExit:
+                raise
             except BaseException as error:
                 self._producer_error = error
                 raise RuntimeError("the stream failed") from None

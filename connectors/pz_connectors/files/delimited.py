@@ -27,13 +27,14 @@ from pz_connectors.files.tables import (
 from pz_pure import limits
 from pz_pure.codes import Code
 from pz_pure.columns.infer import Habits, point_by_default
-from pz_pure.columns.shapes import Shape, shape_of
+from pz_pure.columns.shapes import shape_of
 from pz_pure.options import Options
 from pz_pure.sqltext import literal
 
 HEAD_LINES = 120
 _HEAD_BYTES = 2**20
 _USUAL_RECORD = 2 * 2**20
+_BUFFER = 16 * 2**20
 
 
 class CsvReader(NamedTuple):
@@ -53,22 +54,26 @@ class CsvReader(NamedTuple):
         null = "''" if self.empty_is_null else "chr(10)"
         return (
             f"read_csv({path_list(paths)}, columns = {{{columns}}}, delim = {literal(self.delimiter)},"
-            f""" skip = {self.skip}, header = false, auto_detect = false, quote = '"', escape = '"', nullstr = {null},"""
-            " allow_quoted_nulls = false, strict_mode = true, hive_partitioning = false, compression = 'none',"
-            f" max_line_size = {self.longest}, buffer_size = {2 * self.longest}, parallel = {self.parallel})"
+            f""" skip = {self.skip}, header = false, auto_detect = false, quote = '"', escape = '"',"""
+            f" nullstr = {null}, allow_quoted_nulls = false, strict_mode = true, hive_partitioning = false,"
+            f" compression = 'none', parallel = {self.parallel}, max_line_size = {self.longest},"
+            f" buffer_size = {max(_BUFFER, 2 * self.longest)})"
         )
 
     def rows(self, paths: Sequence[Path], cells: Mapping[int, bool], numbered: bool) -> str:
-        items = "".join(f", c{n}" if self.empty_is_null else f", nullif(c{n}, '') AS c{n}" for n in cells)
+        named, items = len(self.fields), ""
+        # An empty row, or a value after the last column, sends the file to be checked. Each cell looks for the first
+        # only when it is empty itself, which costs a tenth of what a WHERE clause would.
+        irregular = "error('the file has an irregular row')"
+        filled = " OR ".join(f"c{n} >= '!'" for n in range(min(named, 8)))
+        for n in cells:
+            value = f"c{n}" if self.empty_is_null else f"nullif(c{n}, '')"
+            checked = f"CASE WHEN c{n} >= '!' THEN c{n} WHEN {filled} THEN {value} ELSE {irregular} END"
+            items += f", {value if self.tidy else checked} AS c{n}"
+        spare = " AND ".join(f"coalesce(c{n}, '') = ''" for n in range(named, self.width))
+        where = f" WHERE CASE WHEN {spare} THEN true ELSE {irregular} END" if spare else ""
         number, clause = ordinality(numbered)
-        sql = f"SELECT file_index{items}{number} FROM {self.call(paths)}{clause}"
-        if self.tidy:
-            return sql
-        # An empty row, or a value after the last column, sends the file to be checked.
-        named = len(self.fields)
-        filled = " OR ".join(f"c{n} >= '!'" for n in sorted({*range(min(named, 8)), *islice(cells, 64)}))
-        spare = "".join(f" AND coalesce(c{n}, '') = ''" for n in range(named, self.width))
-        return f"{sql} WHERE CASE WHEN ({filled}){spare} THEN true ELSE error('the file has an irregular row') END"
+        return f"SELECT file_index{items}{number} FROM {self.call(paths)}{clause}{where}"
 
 
 def open_delimited(
@@ -145,8 +150,8 @@ def fields_of(file: DataFile, header: Header, context: Context) -> tuple[Field, 
     return tuple(Field(name, "text") for name in names)
 
 
-def sample_of(header: Header, index: int) -> Shape:
-    return shape_of(row.fields[index] for row in header.body if index < len(row.fields))
+def sample_of(header: Header, index: int) -> list[str]:
+    return [row.fields[index] for row in header.body if index < len(row.fields)]
 
 
 def tidy_copy(table: Table, reader: CsvReader, rows: Callable[[], Iterable[str]], context: Context) -> Table:
@@ -178,17 +183,17 @@ def _checked(file: DataFile, dialect: Dialect, body: Iterable[Record], context: 
             empty += count > 1 or named == 1
             continue
         if count not in allowed or (count > named and "".join(record.fields[named:]).strip()):
-            raise _ragged(file, record, named, dialect.delimiter)
+            raise _ragged(file, record, dialect)
         row = padding.sub(r"\1", record.raw) if dialect.padded else record.raw
         yield row.rsplit(dialect.delimiter, count - named)[0]
     if empty:
         context.note(f"{file.name}: skipped {empty} empty row(s)")
 
 
-def _ragged(file: DataFile, record: Record, named: int, delimiter: str) -> ConnectorError:
-    count = len(record.fields)
+def _ragged(file: DataFile, record: Record, dialect: Dialect) -> ConnectorError:
+    count, named, delimiter = len(record.fields), dialect.header.named, dialect.delimiter
     hint = "quote a value that holds the delimiter" if count > named else "complete the row, or remove a footer"
-    if record.raw.startswith("```"):
+    if "```" in (record.raw[:3], dialect.header.record.raw[:3]):
         hint = "remove the code fence"
     message = (
         f"{file.name}:{record.line}: the row has {count} field(s) parted by {delimiter!r}, but the header has {named}"

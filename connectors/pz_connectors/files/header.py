@@ -124,10 +124,10 @@ def find_dialect(
 
 
 def _is_padded(header: Header, delimiter: str) -> bool:
-    """Whether a blank follows every delimiter, in the header as in the rows."""
-    tight = re.compile(f"{re.escape(delimiter)}[^ ]")
-    rows = (header.record, *header.body)
-    return len(header.record.fields) > 1 and not any(tight.search(re.sub('"[^"]*"', "x", row.raw)) for row in rows)
+    """Whether a blank or a quote follows every delimiter, in the header as in the rows."""
+    tight = re.compile(f'{re.escape(delimiter)}[^ "]')
+    unquoted = [re.sub('"[^"]*"', '"', row.raw) for row in (header.record, *header.body)]
+    return f"{delimiter} " in unquoted[0] and not any(map(tight.search, unquoted))
 
 
 def column_names(header: Header) -> list[str]:

@@ -14,7 +14,6 @@ from pz_pure import limits
 from pz_pure.codes import Code
 from pz_pure.columns.conform import has_long_number, pointer, protect_numbers, unprotected
 from pz_pure.columns.infer import Habits, json_type, key_order
-from pz_pure.columns.shapes import Shape, shape_of
 from pz_pure.columns.types import BIGINT, DOUBLE, VARCHAR
 from pz_pure.options import Options
 
@@ -110,13 +109,13 @@ def _survey(texts: list[_Text], habits: Habits, context: Context) -> list[Table]
             Field(key, "string" if kind == VARCHAR else "number" if kind in (BIGINT, DOUBLE) else "json", kind)
         )
 
-    def shapes(index: int) -> Shape:
-        return shape_of(value for record in sample if isinstance(value := record.get(fields[index].name), str))
+    def strings(index: int) -> list[str]:
+        return [value for record in sample if isinstance(value := record.get(fields[index].name), str)]
 
     if not sample:
         context.note(f"{texts[0].file.name} has no records")
     reader = JsonReader(tuple(fields), habits, texts[0].layout, bool(long_numbers))
-    return [Table(text.file, text.path, reader, partial(_place, text), shapes) for text in texts]
+    return [Table(text.file, text.path, reader, partial(_place, text), strings) for text in texts]
 
 
 def _numbered_lines(text: _Text) -> Iterator[tuple[int, str]]:

@@ -7,156 +7,138 @@
 """
 
 import re
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from typing import NamedTuple, TypeVar
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 
 from pz_connectors.abi import ConnectorError, Context, Scan, SqlError
 from pz_connectors.files.binding import Wanted
+from pz_connectors.files.evidence import Cell, Evidence, Look
 from pz_connectors.files.misfits import misfit_error
-from pz_connectors.files.tables import Field, Reader, Table
+from pz_connectors.files.tables import Table
 from pz_pure.codes import Code
-from pz_pure.columns.conform import common_type, conform, from_json
+from pz_pure.columns.conform import conform, from_json
 from pz_pure.columns.from_text import Fail, from_plain_text, from_text
-from pz_pure.columns.infer import Style, candidates, is_text, style_for
+from pz_pure.columns.infer import Style
 from pz_pure.columns.shapes import Shape, shape_sql, trimmed
-from pz_pure.columns.types import BIGINT, JSON, MOMENTS, NUMBERS, VARCHAR, Column, DataType
+from pz_pure.columns.types import JSON, VARCHAR, Column
 from pz_pure.sqltext import identifier
 
 _MISFIT = re.compile(r"unreadable value: column (\d+), file (\d+), row (\d+): (.*)", re.DOTALL)
-_TEXTS = ("text", "string", "number")
-_SAMPLED_FILES = 4
-Key = TypeVar("Key")
 
 
-class _Look(NamedTuple):
-    """What all the values of one column of one file look like."""
-
-    shapes: Shape = Shape.NONE
-    scale: int = 0
+def _misfit_sql(column: int, file: str, row: str, value: str) -> str:
+    place = f"'unreadable value: column {column}, file ', {file}, ', row ', {row}"
+    return f"error(concat({place}, ': ', left({value}::VARCHAR, 80)))"
 
 
 def first_scan(tables: Sequence[Table], wanted: Sequence[Wanted], context: Context) -> Scan:
-    attempt = _Attempt(tables, wanted, context)
-    return attempt.scan() if attempt.can_guess() else attempt.classified().scan()
+    attempt = _Attempt(tables, [Evidence.of(column, tables) for column in wanted], context)
+    return (attempt if all(column.can_guess for column in attempt.columns) else attempt.classified()).scan()
+
+
+def _as_json(column: Evidence) -> bool:
+    return bool(column.type.children) or column.type == JSON
+
+
+def _conversion(column: Evidence, cell: Cell, cast: str, style: Style, fail: Fail) -> str:
+    """`cast` names the cell's TRY_CAST to the column's type."""
+    raw, target = f"c{cell.position}", column.type
+    if cell.field.holds == "typed":
+        return conform(raw, cell.field.type, target, fail, style)
+    if _as_json(column):
+        return (
+            conform(raw, VARCHAR, target, fail, style)
+            if cell.field.holds == "text"
+            else from_json(raw, target, style, fail)
+        )
+    if column.looks is not None:
+        return from_text(raw, target, style, fail)
+    if target == VARCHAR and column.needs_look:
+        # The sample was empty, so any value calls for a closer look.
+        return f"CASE WHEN {raw} <> '' THEN {fail(raw)} ELSE {raw} END"
+    return from_plain_text(raw, cast, target, column.declared is not None, fail)
 
 
 @dataclass(frozen=True)
 class _Attempt:
     tables: Sequence[Table]
-    wanted: Sequence[Wanted]
+    columns: Sequence[Evidence]
     context: Context
-    looks: Mapping[tuple[int, int], _Look] | None = None
-    """By column and table. None until the values have been classified."""
-    widened: Mapping[int, int] = field(default_factory=dict)
 
-    def _fields(self, column: Wanted) -> list[Field]:
-        return [header[index] for header, index in column.fields.items()]
+    def scan(self) -> Scan:
+        def alike(table: int) -> object:
+            return self.tables[table].reader, tuple(column.style(table, column.type) for column in self.columns)
 
-    def _sample(self, column: Wanted) -> Shape:
-        shapes = Shape.NONE
-        for table in self.tables[:_SAMPLED_FILES]:
-            if (index := column.index_in(table)) is not None:
-                shapes |= table.sample(index)
-        return shapes
+        for column in self.columns:
+            if Shape.EITHER_FIRST in column.undecided:
+                self.context.ambiguous_dates((column.name,))
+            elif column.doubt:
+                self.context.note(
+                    f"{self.tables[0].file.name}: column '{column.name}' stays text: {column.doubt}", "warning"
+                )
+        cells = [(cell.field, column.type) for column in self.columns for cell in column.cells.values()]
+        in_place = all(table.path == table.file.path for table in self.tables)
+        return Scan(
+            "\nUNION ALL\n".join(map(self._select, self._groups(alike))),
+            tuple(Column(column.name, column.type) for column in self.columns),
+            guarded=any(field.holds != "typed" or field.type != target for field, target in cells),
+            files=tuple(table.file.identity for table in self.tables) if in_place else (),
+            otherwise=self._after,
+        )
 
-    def _is_known_text(self, column: Wanted) -> bool:
-        return is_text(self._sample(column)) and not self.tables[0].reader.habits.date_format
+    def _groups(self, key: Callable[[int], object]) -> list[list[int]]:
+        groups: dict[object, list[int]] = {}
+        for table in range(len(self.tables)):
+            groups.setdefault(key(table), []).append(table)
+        return list(groups.values())
 
-    def _needs_look(self, column: Wanted) -> bool:
-        if column.declared:
-            return column.declared.name in NUMBERS | MOMENTS and any(
-                each.holds != "typed" or each.type == VARCHAR for each in self._fields(column)
-            )
-        return all(each.holds in _TEXTS for each in self._fields(column)) and not self._is_known_text(column)
+    def _rows(self, members: Sequence[int], cells: dict[int, bool], numbered: bool = False) -> str:
+        return self.tables[members[0]].reader.rows([self.tables[member].path for member in members], cells, numbered)
 
-    def can_guess(self) -> bool:
-        """Whether the plain spellings mean what they usually do, and the sample points at one type."""
-        habits = {table.reader.habits for table in self.tables}
-        unusual = any(each.date_format or each.decimal_separator == "," for each in habits)
-        no_points = any(not each.point_by_default and not each.decimal_separator for each in habits)
-        for number, column in enumerate(self.wanted):
-            if self._needs_look(column):
-                kind = self._candidates(number)[0]
-                undecided = kind == VARCHAR and self._sample(column)
-                if unusual or undecided or (no_points and kind.name in ("DOUBLE", "FLOAT", "DECIMAL")):
-                    return False
-                if kind.name == "FLOAT" or any(each.holds == "typed" for each in self._fields(column)):
-                    return False
-        return True
-
-    def _look(self, number: int, table: int) -> _Look:
-        return self.looks.get((number, table), _Look()) if self.looks is not None else _Look()
-
-    def _candidates(self, number: int) -> tuple[DataType, ...]:
-        column = self.wanted[number]
-        if column.declared:
-            return (column.declared,)
-        fields = self._fields(column)
-        holds, types = {each.holds for each in fields}, list(dict.fromkeys(each.type for each in fields))
-        if holds == {"typed"}:
-            if (shared := common_type(types)) is None:
-                message = f"column '{column.name}' is {' in some files and '.join(map(str, types))} in others"
-                raise ConnectorError(Code.SCHEMA_MISMATCH, message, "declare its type in `columns`")
-            return (shared,)
-        if len(holds) > 1 or holds == {"json"}:
-            return (*types, JSON) if len(types) == 1 else (JSON,)
-        looks = [self._look(number, table) for table in range(len(self.tables))]
-        shapes = self._sample(column)
-        for look in looks:
-            shapes |= look.shapes
-        if holds == {"number"}:
-            shapes = Shape.WHOLE if types == [BIGINT] or shapes == Shape.WHOLE else Shape.POINT
-        habits = self.tables[0].reader.habits
-        found = candidates(shapes, max(look.scale for look in looks), habits, numbers=holds != {"string"})
-        return found[-1:] if self._stays_text(number, found[0]) else found
-
-    def _style(self, number: int, table: int, target: DataType) -> Style:
-        column, own = self.wanted[number], self.tables[table]
-        index = column.index_in(own)
-        if index is not None and own.reader.fields[index].holds in ("number", "json") and target.name in NUMBERS:
-            return Style()
-        return style_for(target, self._look(number, table).shapes, own.reader.habits)
-
-    def _stays_text(self, number: int, target: DataType) -> bool:
-        """Text keeps every value as it is, where a type would need a guess."""
-        name = self.wanted[number].name
-        for index, table in enumerate(self.tables if self.looks else ()):
-            style, shapes = self._style(number, index, target), self._look(number, index).shapes
-            if (
-                target.name in MOMENTS
-                and Shape.EITHER_FIRST in shapes
-                and style.day_first is None
-                and not style.date_format
-            ):
-                self.context.ambiguous_dates((name,))
-                return True
-            if style.decimal_separator is None:
-                message = f"{table.file.name}: column '{name}' stays text, since 1,234 or 1.234 could be a thousand"
-                self.context.note(f"{message} or a fraction; set `decimal_separator`", "warning")
-                return True
-        return False
-
-    def _types(self) -> list[DataType]:
-        return [self._candidates(number)[self.widened.get(number, 0)] for number in range(len(self.wanted))]
+    def _select(self, members: Sequence[int], numbered: bool = False) -> str:
+        """The query for tables that are read alike."""
+        first, items, cells, casts = members[0], [], {}, ""
+        consecutive = members[-1] - first < len(members)
+        file = f"{first} + file_index" if consecutive else f"{list(members)}[file_index::BIGINT + 1]"
+        for number, column in enumerate(self.columns):
+            if (cell := column.cells.get(first)) is None:
+                items.append(f"NULL::{column.type}")
+                continue
+            fail = partial(_misfit_sql, number, file, "ordinality" if numbered else "0")
+            items.append(_conversion(column, cell, f"cast{number}", column.style(first, column.type), fail))
+            cells[cell.position] = _as_json(column)
+            if f"THEN cast{number} " in items[-1]:
+                casts += f", TRY_CAST(c{cell.position} AS {column.type}) AS cast{number}"
+        # Names are given afterwards, so that a user's column called c1 cannot hide a cell.
+        names = ", ".join(identifier(column.name) for column in self.columns)
+        rows = f"SELECT *{casts} FROM ({self._rows(members, cells, numbered)})"
+        return f"SELECT * FROM (SELECT {', '.join(items)} FROM ({rows})) AS typed({names})"
 
     def classified(self) -> "_Attempt":
-        numbers = [number for number, column in enumerate(self.wanted) if self._needs_look(column)]
-        looks: dict[tuple[int, int], _Look] = {}
-        try:
-            for reader, members in _grouped(self.tables, lambda index: self.tables[index].reader).items():
-                cells = {n: i for n in numbers if (i := self.wanted[n].fields.get(reader.fields)) is not None}
-                rows = reader.rows([self.tables[m].path for m in members], dict.fromkeys(cells.values(), False), False)
-                texts = "".join(f", {trimmed(f'c{index}::VARCHAR')} AS t{number}" for number, index in cells.items())
-                scale = "max(strlen(t{0}) - nullif(greatest(instr(t{0}, '.'), instr(t{0}, ',')), 0))"
-                measures = "".join(f", bit_or({shape_sql(f't{n}')}), {scale.format(n)}" for n in cells)
-                query = f"SELECT file_index{measures} FROM (SELECT file_index{texts} FROM ({rows})) GROUP BY file_index"
-                for file, *found in self.context.sql.rows(query):
-                    for number, shapes, longest in zip(cells, found[::2], found[1::2], strict=True):
-                        looks[number, members[file]] = _Look(Shape(shapes), longest or 0)
-        except SqlError as error:
-            return self._repaired(error).classified()
-        return replace(self, looks=looks)
+        looks: list[dict[int, Look]] = [{} for _ in self.columns]
+        for members in self._groups(lambda table: self.tables[table].reader):
+            cells = {
+                number: column.cells[members[0]].position
+                for number, column in enumerate(self.columns)
+                if column.needs_look and members[0] in column.cells
+            }
+            scale = "max(strlen(t{0}) - nullif(greatest(instr(t{0}, '.'), instr(t{0}, ',')), 0))"
+            measures = "".join(f", bit_or({shape_sql(f't{number}')}), {scale.format(number)}" for number in cells)
+            texts = "".join(f", {trimmed(f'c{position}::VARCHAR')} AS t{number}" for number, position in cells.items())
+            rows = f"SELECT file_index{texts} FROM ({self._rows(members, dict.fromkeys(cells.values(), False))})"
+            try:
+                measured = (
+                    self.context.sql.rows(f"SELECT file_index{measures} FROM ({rows}) GROUP BY 1") if cells else []
+                )
+            except SqlError as error:
+                return self._repaired(error).classified()
+            for file, *found in measured:
+                for number, shapes, longest in zip(cells, found[::2], found[1::2], strict=True):
+                    looks[number][members[file]] = Look(Shape(shapes), longest or 0)
+        return replace(
+            self, columns=[replace(column, looks=own) for column, own in zip(self.columns, looks, strict=True)]
+        )
 
     def _repaired(self, error: SqlError) -> "_Attempt":
         if error.kind != "input":
@@ -167,96 +149,27 @@ class _Attempt:
             raise ConnectorError(Code.MALFORMED_FILE, f"{culprit.file.name} cannot be read: {cause}", "export it again")
         return replace(self, tables=[table.repaired() if table.repaired else table for table in self.tables])
 
-    def _cell(self, number: int, own: Field, cell: str, target: DataType, style: Style, fail: Fail) -> str:
-        if own.holds == "typed":
-            return conform(cell, own.type, target, fail, style)
-        if target.children or target == JSON:
-            return (
-                conform(cell, VARCHAR, target, fail, style)
-                if own.holds == "text"
-                else from_json(cell, target, style, fail)
-            )
-        if self.looks is not None:
-            return from_text(cell, target, style, fail)
-        column = self.wanted[number]
-        if target == VARCHAR and self._needs_look(column):
-            # The sample was empty, so any value calls for a closer look.
-            return f"CASE WHEN {cell} <> '' THEN {fail(cell)} ELSE {cell} END"
-        return from_plain_text(cell, target, fail)
-
-    def _select(self, members: Sequence[int], types: Sequence[DataType], numbered: bool = False) -> tuple[str, bool]:
-        """The query for tables that are read alike, and whether it checks any value."""
-        first = self.tables[members[0]]
-        reader, items, cells, guarded = first.reader, [], {}, False
-        file = (
-            f"{list(members)}[file_index::BIGINT + 1]"
-            if members[-1] - members[0] >= len(members)
-            else f"({members[0]} + file_index)"
-        )
-        for number, (column, target) in enumerate(zip(self.wanted, types, strict=True)):
-            index, value = column.index_in(first), f"NULL::{target}"
-            if index is not None:
-                cells[index] = bool(target.children) or target == JSON
-                place = (
-                    f"'unreadable value: column {number}, file ', {file}, ', row ', {'ordinality' if numbered else 0}"
-                )
-
-                def fail(value: str, place: str = place) -> str:
-                    return f"error(concat({place}, ': ', left({value}::VARCHAR, 80)))"
-
-                style = self._style(number, members[0], target)
-                value = self._cell(number, reader.fields[index], f"c{index}", target, style, fail)
-                guarded = guarded or value != f"c{index}"
-            items.append(value)
-        rows = reader.rows([self.tables[member].path for member in members], cells, numbered)
-        # Names are given afterwards, so that a user's column called c1 cannot hide a cell.
-        names = ", ".join(identifier(column.name) for column in self.wanted)
-        return f"SELECT * FROM (SELECT {', '.join(items)} FROM ({rows})) AS typed({names})", guarded
-
-    def scan(self) -> Scan:
-        types = self._types()
-
-        def alike(index: int) -> tuple[Reader, tuple[Style, ...]]:
-            styles = (self._style(n, index, target) for n, target in enumerate(types)) if self.looks else ()
-            return self.tables[index].reader, tuple(styles)
-
-        selects = [self._select(members, types) for members in _grouped(self.tables, alike).values()]
-        textual = any(each.holds != "typed" for table in self.tables[:1] for each in table.reader.fields)
-        in_place = all(table.path == table.file.path for table in self.tables)
-        return Scan(
-            "\nUNION ALL\n".join(sql for sql, _ in selects),
-            tuple(Column(column.name, target) for column, target in zip(self.wanted, types, strict=True)),
-            guarded=textual or any(guarded for _, guarded in selects),
-            files=tuple(table.file.identity for table in self.tables) if in_place else (),
-            otherwise=self._after,
-        )
-
     def _after(self, error: SqlError) -> Scan:
-        misfit = _MISFIT.search(str(error))
-        if misfit is None:
+        if (misfit := _MISFIT.search(str(error))) is None:
             return self._repaired(error).scan()
-        if self.looks is None:
+        column = self.columns[int(misfit[1])]
+        if column.looks is None:
             return self.classified().scan()
-        number, table = int(misfit[1]), int(misfit[2])
-        if self.widened.get(number, 0) + 1 < len(self._candidates(number)):
-            return replace(self, widened={**self.widened, number: self.widened.get(number, 0) + 1}).scan()
-        raise self._located(misfit, table)
+        if column.candidates[1:]:
+            wider = replace(column, widened=column.widened + 1)
+            return replace(self, columns=[wider if each is column else each for each in self.columns]).scan()
+        return self._located(misfit)
 
-    def _located(self, misfit: re.Match[str], table: int) -> ConnectorError:
-        """Reads the one file again, on one thread, to learn the row."""
-        types, place = self._types(), self.tables[table].file.name
+    def _located(self, misfit: re.Match[str]) -> Scan:
+        """Reads the one file again, on one thread, and raises with the row."""
+        table = int(misfit[2])
+        place = self.tables[table].file.name
         try:
-            self.context.sql.rows(f"SELECT max(hash(*COLUMNS(*))) FROM ({self._select([table], types, True)[0]})")
+            self.context.sql.rows(f"SELECT max(hash(*COLUMNS(*))) FROM ({self._select([table], numbered=True)})")
         except SqlError as error:
-            if again := _MISFIT.search(str(error)):
-                misfit, place = again, self.tables[table].place(int(again[3]))
-        number = int(misfit[1])
-        column = Column(self.wanted[number].name, types[number])
-        return misfit_error(place, column, misfit[4], self._style(number, table, column.type))
-
-
-def _grouped(tables: Sequence[Table], key: Callable[[int], Key]) -> dict[Key, list[int]]:
-    groups: dict[Key, list[int]] = {}
-    for index in range(len(tables)):
-        groups.setdefault(key(index), []).append(index)
-    return groups
+            again = _MISFIT.search(str(error))
+            if again is None or self.columns[int(again[1])].candidates[1:]:
+                return self._after(error)
+            misfit, place = again, self.tables[table].place(int(again[3]))
+        column = self.columns[int(misfit[1])]
+        raise misfit_error(place, Column(column.name, column.type), misfit[4], column.style(table, column.type))

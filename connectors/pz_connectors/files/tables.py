@@ -12,7 +12,6 @@ from pz_connectors.abi import ConnectorError, Context
 from pz_pure import limits
 from pz_pure.codes import Code
 from pz_pure.columns.infer import Habits
-from pz_pure.columns.shapes import Shape
 from pz_pure.columns.types import VARCHAR, DataType
 from pz_pure.run.results import FileIdentity
 from pz_pure.sqltext import literal
@@ -61,8 +60,8 @@ class Table(NamedTuple):
     reader: Reader
     place: Callable[[int], str]
     """From a row's number to where it is in the file."""
-    sample: Callable[[int], Shape] = lambda _: Shape.NONE
-    """From a field's index to the shapes in its first rows."""
+    sample: Callable[[int], list[str]] = lambda _: []
+    """From a field's index to the text in its first rows."""
     repaired: "Callable[[], Table] | None" = None
     """Called if DuckDB refuses the file. It raises if the file is at fault."""
 

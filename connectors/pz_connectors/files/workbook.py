@@ -18,11 +18,11 @@ from pz_pure import limits
 from pz_pure.codes import Code
 from pz_pure.columns.infer import Habits
 from pz_pure.options import Options
-from pz_pure.problems import suggest
+from pz_pure.problems import listed, suggest
 
 
 def open_workbook(file: DataFile, options: Options, contract: Sequence[str], habits: Habits, context: Context) -> Table:
-    sheet = _sheet(file, options.text("sheet"))
+    sheet, sheets = _sheet(file, options.text("sheet"))
     point = habits.decimal_separator or "."
     skipped = options.integer("skip_lines") or 0
 
@@ -59,24 +59,26 @@ def open_workbook(file: DataFile, options: Options, contract: Sequence[str], hab
         return f"{file.name}:{next(islice(body(), row - 1, None)).line}"
 
     reader = CsvReader(fields_of(file, header, context), habits._replace(decimal_separator=point), ",", width)
-    return tidy_copy(Table(file, file.path, reader, place, partial(sample_of, header)), reader, lines, context)
+    named = file._replace(name=f"{file.name} (`sheet` '{sheet.name}' of {listed(sheets)})") if sheets[1:] else file
+    return tidy_copy(Table(named, file.path, reader, place, partial(sample_of, header)), reader, lines, context)
 
 
-def _sheet(file: DataFile, name: str | None) -> calamine.CalamineSheet:
+def _sheet(file: DataFile, name: str | None) -> tuple[calamine.CalamineSheet, list[str]]:
+    """The sheet, and the names of all that are visible."""
     try:
         with zipfile.ZipFile(file.path) as archive:
             if sum(member.file_size for member in archive.infolist()) > limits.WORKBOOK_BYTES:
                 message = f"{file.name} unpacks to more than {limits.WORKBOOK_BYTES} bytes"
                 raise ConnectorError(Code.PAST_LIMIT, message, "save it as CSV")
         with file.path.open("rb") as raw:
-            book = calamine.CalamineWorkbook.from_filelike(raw, merged_cell_ranges=False)
+            book = calamine.CalamineWorkbook.from_filelike(raw)
         visible = [sheet.name for sheet in book.sheets_metadata if sheet.visible == calamine.SheetVisibleEnum.Visible]
         name = name or next(iter(visible), "")
         if name not in book.sheet_names:
             raise ConnectorError(
                 Code.FILE_MISSING, f"{file.name} has no sheet '{name}'", suggest(name, book.sheet_names)
             )
-        return book.get_sheet_by_name(name)
+        return book.get_sheet_by_name(name, load_merged_cells=False), visible
     except (zipfile.BadZipFile, calamine.CalamineError) as error:
         message = f"{file.name} is not an xlsx workbook: {error}"
         raise ConnectorError(

@@ -1,0 +1,30 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+
+.PHONY: demo test lint golden bench
+
+demo: $(VENV)/ready
+	rm -rf demo
+	$(BIN)/pz init demo --template sample
+	$(BIN)/pz run --all --project demo
+
+test: lint
+	$(BIN)/pytest -q -n auto
+
+lint: $(VENV)/ready
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-logo
+
+golden: $(VENV)/ready
+	UPDATE_GOLDEN=1 $(BIN)/pytest -q tests/golden
+
+bench: $(VENV)/ready
+	$(BIN)/python -m benchmarks $(JOBS)
+
+$(VENV)/ready: pyproject.toml
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --quiet --editable '.[dev]'
+	touch $@

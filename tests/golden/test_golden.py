@@ -1,0 +1,38 @@
+"""Artifacts and messages, byte for byte. `make golden` rewrites the expected files."""
+
+import os
+from pathlib import Path
+
+import pytest
+
+from tests.golden.broken import PROJECTS
+from tests.golden.reference import PAGES
+from tests.support import CHECKOUT
+
+EXPECTED = Path(__file__).with_name("expected")
+
+
+def expect(path, text):
+    if os.environ.get("UPDATE_GOLDEN"):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(text.encode())
+    assert text.encode() == path.read_bytes(), "if the change is intended, run `make golden`"
+
+
+def test_the_samples_artifacts(sample):
+    for verb in ("ls", "plan"):
+        expect(EXPECTED / f"sample/{verb}.txt", sample.pz(verb).stdout)
+    written = sample.files(".pz/target")
+    assert len(written) == 6
+    for name in written:
+        expect(EXPECTED / "sample" / name, (sample / ".pz/target" / name).read_bytes().decode())
+
+
+@pytest.mark.parametrize("name", PROJECTS)
+def test_errors(project, name):
+    expect(EXPECTED / f"errors/{name}.txt", project.write(PROJECTS[name]).pz("validate", code=2).stderr)
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_the_reference_pages_are_current(page):
+    expect(CHECKOUT / "docs" / page, PAGES[page]())

@@ -1,0 +1,114 @@
+"""The dispatcher against a simulated shell that finishes, fails and cancels in any order."""
+
+from collections import Counter
+
+from hypothesis import event, given, settings
+from hypothesis import strategies as st
+
+from pz_pure.codes import Code
+from pz_pure.compile.manifest import SinkWrite
+from pz_pure.plan.plan import plan
+from pz_pure.plan.selection import with_ancestors
+from pz_pure.run import dispatcher as d
+from pz_pure.run.results import NodeError, Work
+from tests.property.projects import projects
+from tests.support import compiled
+
+ERROR = NodeError(Code.NODE_FAILED, "it broke")
+LARGE = Work(rows=d.LARGE_ROWS)
+
+
+class Shell:
+    def __init__(self, manifest):
+        self.manifest = manifest
+        self.busy, self.ended, self.interrupted = {}, {}, set()
+        self.deferred, self.prepared, self.committed = set(), set(), set()
+        self.stopping = False
+
+    def obey(self, command):
+        match command:
+            case d.Start(name):
+                assert not self.stopping
+                assert name not in self.busy and name not in self.ended
+                for parent in self.manifest.nodes[name].parents:
+                    assert self.ended.get(parent) == "success" or parent in self.deferred
+                self.deferred.discard(name)
+                self.busy[name] = command
+                assert len(self.busy) <= self.manifest.engine.threads
+                for connection, count in Counter(self.manifest.nodes[n].connection for n in self.busy).items():
+                    assert not connection or count <= (self.manifest.connections[connection].max_concurrency or count)
+            case d.Commit(name):
+                assert not self.stopping
+                assert all(self.ended.get(parent) == "success" for parent in self.manifest.nodes[name].parents)
+                self.prepared.remove(name)
+                self.busy[name] = command
+            case d.Abort(name):
+                self.prepared.remove(name)
+                self.busy[name] = command
+            case d.Interrupt(name):
+                assert isinstance(self.busy[name], d.Start)
+                self.interrupted.add(name)
+            case d.Report(result):
+                name = result.node.name
+                assert name not in self.ended and name not in self.busy and name not in self.prepared
+                assert all(parent in self.ended for parent in result.node.parents)
+                if result.status != "skipped":
+                    assert all(self.ended[parent] == "success" for parent in result.node.parents)
+                if result.status == "success":
+                    assert result.work.rows == LARGE.rows
+                    assert (name in self.committed) == isinstance(result.node.work, SinkWrite)
+                assert result.status == "success" or name not in self.committed
+                self.ended[name] = result.status
+
+    def outcomes(self, name, may_fail):
+        failure = [d.Failed(name, Work(), ERROR)] * may_fail
+        match self.busy[name]:
+            case d.Abort():
+                return [d.Stopped(name, Work())]
+            case d.Commit():
+                return [d.Finished(name, LARGE), *failure]
+            case d.Start(may_defer=may_defer):
+                sink = isinstance(self.manifest.nodes[name].work, SinkWrite)
+                done = [d.Deferred(name, Work())] * may_defer + [(d.Prepared if sink else d.Finished)(name, LARGE)]
+                return done + failure + [d.Stopped(name, Work())] * (name in self.interrupted)
+
+    def happen(self, what):
+        command = self.busy.pop(what.node)
+        if isinstance(what, d.Deferred):
+            event("a node was deferred")
+            self.deferred.add(what.node)
+        elif isinstance(what, d.Prepared):
+            self.prepared.add(what.node)
+        elif isinstance(what, d.Finished) and isinstance(command, d.Commit):
+            self.committed.add(what.node)
+
+
+@settings(max_examples=400)
+@given(projects(), st.booleans(), st.booleans(), st.none() | st.integers(0, 15), st.data())
+def test_each_node_ends_once_after_its_parents_and_within_the_caps(spec, may_fail, fail_fast, cancel_at, data):
+    manifest = compiled(spec.files()).unwrap()
+    names = sorted(manifest.nodes)
+    chosen = data.draw(st.just(names) | st.lists(st.sampled_from(names))) if names else []
+    selected = with_ancestors(manifest, chosen)
+    shell = Shell(manifest)
+    state, commands = d.begin(plan(manifest).unwrap(), selected, fail_fast)
+    for turn in range(10 * len(names) + 2):
+        for command in commands:
+            shell.obey(command)
+            shell.stopping |= fail_fast and "failed" in shell.ended.values()
+        if state.done:
+            break
+        assert shell.busy, "the run is stuck"
+        if turn == cancel_at:
+            what, shell.stopping = d.Cancel(), True
+        else:
+            name = data.draw(st.sampled_from(sorted(shell.busy)))
+            what = data.draw(st.sampled_from(shell.outcomes(name, may_fail)))
+            shell.happen(what)
+        before, (state, commands) = state, d.step(state, what)
+        assert d.step(before, what) == (state, commands), "a step changed the state it was given"
+    assert state.done and not shell.busy and shell.ended.keys() == selected
+    if not shell.stopping:
+        for name, status in shell.ended.items():
+            blocked = any(shell.ended[parent] != "success" for parent in manifest.nodes[name].parents)
+            assert (status == "skipped") == blocked

@@ -1,0 +1,63 @@
+import tempfile
+from contextlib import closing
+from pathlib import Path
+from unittest.mock import patch
+
+from hypothesis import event, given, settings
+
+from pz_pure.compile.manifest import Pipeline, SourceLoad
+from pz_pure.plan.plan import plan
+from pz_pure.plan.pushdown import Pushdown
+from pz_pure.run.landing import landing
+from pz_pure.sqltext import literal
+from pz_shell.workbench.duck import open_in_memory
+from tests.property.projects import projects
+from tests.support import Project, compiled, query
+
+
+def tables(spec, pushing):
+    """Each pipeline's rows, with the sources landed from memory."""
+    found = {}
+    with closing(open_in_memory(Path.cwd())) as workbench:
+        session = workbench.session()
+        for name, step in plan(compiled(spec.files()).unwrap()).unwrap().steps.items():
+            if isinstance(work := step.node.work, SourceLoad):
+                cells = [["NULL" if v is None else literal(str(v)) for v in row] for row in spec.sources[work.entity]]
+                rows = "".join(" UNION ALL SELECT {}::BIGINT, {}::BIGINT, {}".format(*row) for row in cells)
+                sql = f"(SELECT 0::BIGINT AS id, 0::BIGINT AS n, '' AS s LIMIT 0){rows}"
+                pushdown = step.pushdown if pushing else Pushdown()
+                event(
+                    f"columns pushed: {pushdown.columns is not None}, filter pushed: {pushdown.predicate is not None}"
+                )
+                session.create_table(name, landing(sql, work.read.contract, work.read.contract, pushdown, False).sql)
+            elif isinstance(work, Pipeline):
+                session.create_table(name, work.sql)
+                found[name] = session.rows(f"FROM staging.{name} ORDER BY ALL")
+    return found
+
+
+@settings(max_examples=max(400, settings().max_examples))
+@given(projects(most_pipelines=2))
+def test_pushdown_on_and_off_give_the_same_rows(spec):
+    assert tables(spec, pushing=True) == tables(spec, pushing=False)
+
+
+def outcome(spec):
+    with tempfile.TemporaryDirectory() as temporary:
+        project = Project(Path(temporary), {**spec.files(), **spec.data()})
+        run = project.run()
+        for name, result in run.nodes.items():
+            if result.status == "success" and isinstance(result.node.work, SourceLoad | Pipeline):
+                event(f"staged as {result.work.staged_as}")
+                assert query(f"SELECT count(*) FROM staging.{name}", run.staging) == [(result.work.rows,)]
+        counts = {name: r.work.rows for name, r in run.nodes.items() if not isinstance(r.node.work, SourceLoad)}
+        return run.statuses, counts, {n: query(f"FROM '{project / 'out' / n}' ORDER BY ALL") for n in project.files()}
+
+
+@settings(max_examples=40)
+@given(projects())
+def test_skipped_copies_pushdown_and_the_arrow_tier_change_no_result(spec):
+    plainest = outcome(spec.with_engine(pushdown=False, stage="always"))
+    assert outcome(spec.with_engine(force_universal=True)) == plainest
+    with patch("pz_pure.run.landing.LARGE_BYTES", 0), patch("pz_pure.run.dispatcher.LARGE_ROWS", 0):
+        assert outcome(spec) == plainest

@@ -1,0 +1,105 @@
+"""A third party's connector: Arrow IPC files in a folder, with no native tier. It misbehaves on request."""
+
+import base64
+import time
+from urllib.parse import quote
+
+from pz_connectors.abi import ConnectorError, Plugin, Stream
+from pz_pure.codes import Code
+from pz_pure.options import Option
+from pz_pure.spec import Capability, ConnectorSpec
+
+FAULT = Option("fault", "text", "how to misbehave")
+
+
+class Toy:
+    def __init__(self, options, project):
+        self.folder = project / options.text("folder")
+        self.password = options.text("password") or ""
+
+    def probe(self, writes):
+        if self.password:
+            self.leak()
+
+    def leak(self):
+        basic = base64.b64encode(f"user:{self.password}".encode()).decode()
+        raise OSError(f"refused: {self.password} toy://u:{quote(self.password, safe='')}@h {self.password!r} {basic}")
+
+    def read(self, request, context):
+        import pyarrow as pa
+
+        if fault := request.read.options.text("fault"):
+            return Stream(pa.schema([("id", pa.int64())]), self.misbehave(fault))
+        files = sorted((self.folder / request.entity).glob("*.arrow"))
+        if not files:
+            raise ConnectorError(Code.FILE_MISSING, f"there is no {request.entity}")
+        tables = [pa.ipc.open_stream(file.read_bytes()).read_all() for file in files]
+        table = pa.concat_tables(each.select(tables[0].schema.names) for each in tables)
+        return Stream(table.schema, iter(table.to_batches()))
+
+    def misbehave(self, fault):
+        import pyarrow as pa
+
+        yield pa.record_batch({"id": [1, 2]})
+        if fault == "wrong_type":
+            yield pa.record_batch({"id": [1.5]})
+        elif fault == "stop_iteration":
+            next(iter(()))
+        elif fault == "leak":
+            self.leak()
+        elif fault == "hang":
+            time.sleep(60)
+        elif fault == "slow":
+            time.sleep(0.3)
+
+    def write(self, request, context):
+        return ToyWrite(self.folder / request.entity, request)
+
+
+class ToyWrite:
+    def __init__(self, folder, request):
+        self.folder, self.request = folder, request
+        self.pending = folder / f"{request.token}.pending"
+        self.fault = request.write.options.text("fault")
+
+    def prepare(self, data):
+        import pyarrow as pa
+
+        self.folder.mkdir(parents=True, exist_ok=True)
+        rows = 0
+        with pa.ipc.new_stream(str(self.pending), data.schema) as out:
+            for batch in data.batches:
+                out.write_batch(batch)
+                rows += batch.num_rows
+                if self.fault == "stop_early":
+                    break
+                if self.fault == "slow":
+                    time.sleep(0.2)
+        if self.fault == "publish_early":
+            self.commit()
+        return rows
+
+    def commit(self):
+        if self.pending.exists():
+            for old in self.folder.glob("*.arrow") if self.request.write.strategy == "replace" else ():
+                old.unlink()
+            self.pending.rename(self.pending.with_suffix(".arrow"))
+
+    def abort(self):
+        self.pending.unlink(missing_ok=True)
+
+
+PLUGIN = Plugin(
+    ConnectorSpec(
+        "toy",
+        frozenset({Capability.ARROW_READ, Capability.ARROW_WRITE, Capability.REPLACE}),
+        connection=(
+            Option("folder", "text", "where the files are", "toy"),
+            Option("password", "text", "any value makes the probe fail", secret=True),
+            Option("port", "integer", "unused", minimum=1),
+        ),
+        read=(FAULT,),
+        write=(FAULT,),
+    ),
+    Toy,
+)

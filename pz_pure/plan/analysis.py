@@ -4,38 +4,16 @@ DuckDB always runs the user's own text. Where this module is unsure, the answer 
 """
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import Literal, NamedTuple, cast
 
 from sqlglot import exp
 from sqlglot.dialects.duckdb import DuckDB
 from sqlglot.errors import SqlglotError
 
+from pz_pure.plan.needs import Analysis, Need, RowWise
 from pz_pure.plan.predicate import Combine, Compare, Constant, Predicate, combine
 from pz_pure.sqltext import fold, meaning
-
-
-class Need(NamedTuple):
-    """`columns` may name more than the table has, such as the query's own aliases. None is all of them."""
-
-    columns: frozenset[str] | None = None
-    predicate: Predicate | None = None
-    whole_filter: bool = False
-    """Whether the predicate is all of the query's WHERE clause."""
-    aliases: frozenset[str] = frozenset()
-
-
-class RowWise(NamedTuple):
-    """The query maps each row of one table to at most one row, the same way each time."""
-
-    filters: bool
-
-
-class Analysis(NamedTuple):
-    needs: Mapping[str, tuple[Need, ...]]
-    """One need for each place where a staging table is read."""
-    row_wise: RowWise | None
-
 
 _DIALECT = DuckDB()
 _CLAUSES = {"expressions", "from_", "joins", "where", "group", "having", "qualify", "order", "limit", "offset"}

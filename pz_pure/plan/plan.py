@@ -12,8 +12,8 @@ from pz_pure.codes import Code
 from pz_pure.compile.endpoints import location
 from pz_pure.compile.manifest import Check, Manifest, Node, Pipeline, SinkWrite, SourceLoad
 from pz_pure.hidden import Hidden
-from pz_pure.plan.analysis import Analysis, analyse
 from pz_pure.plan.budget import Budget, budget_for
+from pz_pure.plan.needs import Analysis
 from pz_pure.plan.pushdown import Pushdown, pushdown_for
 from pz_pure.problems import Problem, Problems, in_order
 from pz_pure.spec import Capability
@@ -43,6 +43,8 @@ class Plan:
 def plan(manifest: Manifest) -> Result[Plan, Problems]:
     @cache
     def analysis_of(name: str) -> Analysis:
+        from pz_pure.plan.analysis import analyse  # sqlglot takes a third of start-up, and some verbs never plan.
+
         work = manifest.nodes[name].work
         return (
             analyse(work.sql) if isinstance(work, Pipeline) and not isinstance(work.sql, Hidden) else Analysis({}, None)

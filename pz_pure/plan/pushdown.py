@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from pz_pure.compile.manifest import Manifest, Node, Pipeline
 from pz_pure.hidden import Hidden
-from pz_pure.plan.analysis import Analysis, Need
+from pz_pure.plan.needs import Analysis, Need
 from pz_pure.plan.predicate import Predicate, combine
 from pz_pure.sqltext import fold
 

@@ -24,6 +24,7 @@ from pz_shell.api.compiling import EVERYTHING, Workspace, load_project
 from pz_shell.api.planning import write_target
 from pz_shell.execute.connections import Connections, connections_for
 from pz_shell.execute.failures import failure_of
+from pz_shell.execute.pool import in_background
 from pz_shell.execute.rehearse import rehearse
 from pz_shell.execute.runner import Runner, Surroundings
 from pz_shell.store.machine import available_memory
@@ -71,6 +72,7 @@ def test(
 
 
 class _Ready(NamedTuple):
+    plan: Plan
     selected: frozenset[str]
     connections: Connections
     warnings: Problems
@@ -92,28 +94,30 @@ class _Run:
     def go(self, choose: Callable[[Manifest], Result[frozenset[str], Problems]]) -> Result[Outcome, Problems]:
         constants = RunConstants(self._id, self._started.strftime("%Y-%m-%dT%H:%M:%S.%f0+00:00"))
         return Result.do(
-            self._execute(self._after("plan", write_target(self._workspace, whole)), ready)
+            self._execute(ready)
             for project in self._after("load", load_project(self._workspace))
             for manifest in self._after("compile", compile_project(project, self._workspace.environ, constants))
             for chosen in choose(manifest)
-            for ready in self._after("validate", self._validate(manifest, with_ancestors(manifest, chosen)))
-            for whole in plan(manifest)
+            for ready in self._after("validate", self._prepare(manifest, with_ancestors(manifest, chosen)))
         )
 
-    def _validate(self, manifest: Manifest, selected: frozenset[str]) -> Result[_Ready, Problems]:
+    def _prepare(self, manifest: Manifest, selected: frozenset[str]) -> Result[_Ready, Problems]:
+        """The dry compile is DuckDB's work and planning is Python's, so they run side by side."""
         workspace = self._workspace
+        rehearsal = in_background(lambda: rehearse(manifest, selected, workspace.directory))
         used = (connection for name in selected if (connection := manifest.nodes[name].connection))
         opened = connections_for(manifest, used, workspace.registry, workspace.directory, workspace.environ)
-        found = [*manifest.warnings, *rehearse(manifest, selected, workspace.directory).problems]
-        found += opened.failure() if isinstance(opened, Failure) else ()
-        return (
-            Failure(in_order(found))
-            if has_errors(found)
-            else Success(_Ready(selected, opened.unwrap(), in_order(found)))
+        planned = self._after("plan", plan(manifest).map(lambda whole: write_target(workspace, whole)))
+        found = [*manifest.warnings, *rehearsal().problems]
+        found += (
+            problem for result in (opened, planned) if isinstance(result, Failure) for problem in result.failure()
         )
+        if has_errors(found):
+            return Failure(in_order(found))
+        return Success(_Ready(planned.unwrap(), selected, opened.unwrap(), in_order(found)))
 
-    def _execute(self, whole: Plan, ready: _Ready) -> Outcome:
-        manifest, controls = whole.manifest, self._controls
+    def _execute(self, ready: _Ready) -> Outcome:
+        whole, manifest, controls = ready.plan, ready.plan.manifest, self._controls
         controls.on_start()
         directory = RunDirectory(self._workspace.directory, RunHeader(self._id, timestamp(self._started)))
         results: list[NodeResult] = []

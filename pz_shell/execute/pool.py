@@ -3,6 +3,31 @@
 import threading
 from collections.abc import Callable
 from queue import SimpleQueue
+from typing import TypeVar
+
+T = TypeVar("T")
+
+
+def in_background(task: Callable[[], T]) -> Callable[[], T]:
+    """Starts the task. The function returned waits for it, then gives its value or raises its exception."""
+    values: list[T] = []
+    errors: list[BaseException] = []
+
+    def attempt() -> None:
+        try:
+            values.append(task())
+        except BaseException as error:
+            errors.append(error)
+
+    def result() -> T:
+        thread.join()
+        if errors:
+            raise errors[0]
+        return values[0]
+
+    thread = threading.Thread(target=attempt, name="pz-background", daemon=True)
+    thread.start()
+    return result
 
 
 class Pool:

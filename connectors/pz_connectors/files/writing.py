@@ -16,6 +16,8 @@ from pz_pure.options import Options
 from pz_pure.problems import suggest
 from pz_pure.sqltext import fold, identifier, literal, subquery
 
+_DICTIONARY_ENTRIES = 8192
+"""A third of DuckDB's default, which it fills in vain for every column of mostly distinct values."""
 _NULL_FOLDER = "__HIVE_DEFAULT_PARTITION__"
 
 
@@ -105,7 +107,10 @@ def _copy_sql(query: Query, path: Path, target: Target, options: Options) -> str
     sql = query.sql
     compression = "gzip" if target.suffix.lower().endswith(".gz") else "none"
     if target.format == "parquet":
-        sql, settings = exporting(sql, query.columns, for_parquet), "FORMAT parquet"
+        sql, settings = (
+            exporting(sql, query.columns, for_parquet),
+            f"FORMAT parquet, DICTIONARY_SIZE_LIMIT {_DICTIONARY_ENTRIES}",
+        )
     elif target.format == "json":
         settings = f"FORMAT json, ARRAY {options.text('layout') == 'array'}, COMPRESSION '{compression}'"
     else:

@@ -1,0 +1,28 @@
+"""What the analysis of a query finds. These types stand apart so that using them does not import sqlglot."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from pz_pure.plan.predicate import Predicate
+
+
+class Need(NamedTuple):
+    """`columns` may name more than the table has, such as the query's own aliases. None is all of them."""
+
+    columns: frozenset[str] | None = None
+    predicate: Predicate | None = None
+    whole_filter: bool = False
+    """Whether the predicate is all of the query's WHERE clause."""
+    aliases: frozenset[str] = frozenset()
+
+
+class RowWise(NamedTuple):
+    """The query maps each row of one table to at most one row, the same way each time."""
+
+    filters: bool
+
+
+class Analysis(NamedTuple):
+    needs: Mapping[str, tuple[Need, ...]]
+    """One need for each place where a staging table is read."""
+    row_wise: RowWise | None

@@ -88,4 +88,4 @@ class Code(StrEnum):
     AMBIGUOUS_FILE = "PZ0705", "A data file can be read in more than one way; an option settles it."
     INEXACT_VALUE = "PZ0706", "A value does not fit its column's type or the output format exactly."
     FILE_CHANGED = "PZ0707", "A file that was read in place changed during the run."
-    HIDDEN_DEPENDENCY = "PZ0708", "SQL names a staging table without `ref()` or `source()`.", True
+    HIDDEN_DEPENDENCY = "PZ0708", "SQL names a staging table without `ref()` or `source()`."

@@ -11,7 +11,7 @@ def duration_ms(text: str) -> int | None:
 
 
 def size_bytes(text: str) -> int | None:
-    match = re.fullmatch(r"([0-9]{1,15}(?:\.[0-9]{1,9})?) ?(?:b?|([kmgt])(i?)b)", text.lower())
+    match = re.fullmatch(r"([0-9]{1,15}(?:\.[0-9]{1,9})?) ?(?:b?|([kmgt])(?:(i)b|b?))", text.lower())
     if not match:
         return None
     power = "kmgt".index(match[2]) + 1 if match[2] else 0

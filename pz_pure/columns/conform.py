@@ -25,6 +25,7 @@ from pz_pure.sqltext import identifier, literal
 NUMBER_MARK = "\ufdd0"
 """DuckDB parses JSON fractions as doubles. A long number survives as a string that starts with this non-character."""
 LONG_NUMBER = r"-?\d[\d.]{15,}(?:[eE][-+]?\d+)?|-?[\d.]+[eE][-+]?\d{3,}"
+FRACTION = r"-?\d+(?:\.\d+(?:[eE][-+]?\d+)?|[eE][-+]?\d+)"
 _STRING = r'"(?:[^"\\]|\\.)*"'
 
 
@@ -50,6 +51,8 @@ def conform(value: str, source: DataType, target: DataType, fail: Fail, style: S
         return from_text(value, target, style, fail)
     if target == JSON or (target == VARCHAR and source.children):
         return f"to_json({value})::{target}"
+    if target == VARCHAR and source.name == "BLOB":
+        return f"coalesce(TRY(decode({value})), CASE WHEN {value} IS NOT NULL THEN {fail(value)} END)"
     if target == VARCHAR:
         return f"{value}::VARCHAR"
     if source.name in NUMBERS and target.name in NUMBERS and (source.name in FLOATS) != (target.name in FLOATS):
@@ -79,16 +82,16 @@ def common_type(types: list[DataType]) -> DataType | None:
     return None
 
 
-def protect_numbers(json: str) -> str:
+def protect_numbers(json: str, number: str = LONG_NUMBER) -> str:
     """The JSON text with each long number turned into a marked string."""
     # Every string and long number gets two control characters; only those around a number are then kept.
-    fenced = f"regexp_replace({json}, {literal(f'({_STRING})|({LONG_NUMBER})')}, '\\1\x01\\2\x02', 'g')"
+    fenced = f"regexp_replace({json}, {literal(f'({_STRING})|({number})')}, '\\1\x01\\2\x02', 'g')"
     marked = f"""replace(replace(replace({fenced}, '\x01\x02', ''), '\x01', '"{NUMBER_MARK}'), '\x02', '"')"""
-    return f"CASE WHEN {has_long_number(json)} THEN {marked}::JSON ELSE {json} END"
+    return f"CASE WHEN {has_number(json, number)} THEN {marked}::JSON ELSE {json} END"
 
 
-def has_long_number(json: str) -> str:
-    return f"regexp_matches({json}, {literal(rf'(?:^|[:,[])[ {chr(9)}-{chr(13)}]*(?:{LONG_NUMBER})')})"
+def has_number(json: str, number: str) -> str:
+    return f"regexp_matches({json}, {literal(rf'(?:^|[:,[])[ {chr(9)}-{chr(13)}]*(?:{number})')})"
 
 
 def unprotected(text: str) -> str:
@@ -113,7 +116,7 @@ def from_json(json: str, target: DataType, style: Style, fail: Fail, depth: int 
             built = f"list_transform({item}::JSON[], lambda {each}: {inner(each, target.children[0])})"
         case "STRUCT":
             test = f"json_type({item}) = 'OBJECT'"
-            members = (f"{identifier(c.name)} := {inner(f'({item} -> {pointer(c.name)})', c)}" for c in target.children)
+            members = (f"{identifier(c.name)} := {inner(_member(item, c.name), c)}" for c in target.children)
             built = f"struct_pack({', '.join(members)})"
         case "MAP":
             key, value = target.children
@@ -125,6 +128,14 @@ def from_json(json: str, target: DataType, style: Style, fail: Fail, depth: int 
             return f"list_transform([{text}], lambda {item}: {from_text(item, target, style, fail)})[1]"
     body = f"CASE WHEN {test} THEN {built}::{target} WHEN json_type({item}) <> 'NULL' THEN {fail(item)} END"
     return f"list_transform([{json}], lambda {item}: {body})[1]"
+
+
+def _member(json: str, name: str) -> str:
+    """The value of the key of that name, or else of one that differs only in case."""
+    entries = (
+        f"list_filter(map_entries({json}::MAP(VARCHAR, JSON)), lambda entry: lower(entry.key) = lower({literal(name)}))"
+    )
+    return f"coalesce({json} -> {pointer(name)}, {entries}[1].value)"
 
 
 def pointer(key: str) -> str:

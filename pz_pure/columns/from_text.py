@@ -93,7 +93,12 @@ def _any(value: str, target: DataType, style: Style) -> str:
         return _let("t", value, _let("n", _number_text("t", style), _exact_number("n", target)))
     if target.name in MOMENTS:
         return _let("t", value, _let("m", _iso_text("t", style), _exact_moment("m", target)))
-    clock = {"TIME": _clock(6), "TIMETZ": f"{_clock(6)}(?:{ZONE})?", "TIME_NS": CLOCK}.get(target.name)
+    clock = {
+        "TIME": _clock(6),
+        "TIMETZ": f"{_clock(6)}(?:{ZONE})?",
+        "TIME_NS": CLOCK,
+        "INTERVAL": r"(?:[^.]|\.\d{0,6}0*(?:\D|$))+",
+    }.get(target.name)
     cast = f"TRY_CAST({value} AS {target})"
     return f"CASE WHEN {matches(value, clock)} THEN {cast} END" if clock else cast
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from pz_pure.codes import Code
 from pz_pure.document import Entries, Entry, Value, doc_of, value_of
-from pz_pure.hidden import HiddenText
+from pz_pure.hidden import Hidden, HiddenText
 from pz_pure.options import unsupported
 from pz_pure.problems import Place, Problem, Refusal, suggest
 from pz_pure.project.model import Project
@@ -112,7 +112,10 @@ def _names(
     if options or len(args) != len(wanted) or not all(isinstance(arg, str) for arg in args):
         form = ", ".join(f"'{name}'" for name in wanted)
         raise Refusal(code, f"{function}() takes a quoted {' and '.join(wanted)}", at, f"write {function}({form})")
-    return [str.__str__(name) for name in names]
+    if any(isinstance(name, Hidden) for name in names):
+        hint = "names appear in artifacts; use a fixed name, and put the variable in an option such as `path`"
+        raise Refusal(code, f"a name in {function}() comes from the environment", at, hint)
+    return names
 
 
 def _entity_call(

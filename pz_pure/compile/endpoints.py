@@ -36,7 +36,8 @@ def source_nodes(calls: Iterable[EntityCall], project: Project, found: list[Prob
 
 def sink_nodes(calls: Mapping[str, list[EntityCall]], project: Project, found: list[Problem]) -> dict[str, Node]:
     nodes: dict[str, Node] = {}
-    writers: dict[object, SinkWrite] = {}
+    sinks: dict[str, SinkWrite] = {}
+    targets: dict[str, object] = {}
     for pipeline, call in ((pipeline, call) for pipeline, own in calls.items() for call in own):
         if (connection := _connection(call, "sink", project, found)) is None:
             continue
@@ -46,12 +47,22 @@ def sink_nodes(calls: Mapping[str, list[EntityCall]], project: Project, found: l
         else:
             write = write_side(call.options, key, call.entity, connection.spec, connection.options, found)
         sink = SinkWrite(call.connection, call.entity, write, at, pipeline)
-        for target in (key.lower(), (connection.spec.name, location(sink, connection) or key)):
-            if (first := writers.setdefault(target, sink)) is not sink:
-                message = f"{key} is written here and, as {first.connection}.{first.entity}, at {first.at}"
-                found.append(Problem(Code.TWO_WRITERS, message, at, "write it from one pipeline, with UNION ALL"))
+        label = key if key not in sinks else f"{key} {len(sinks)}"
+        sinks[label], targets[label] = sink, (connection.spec.name, location(sink, connection) or key)
         nodes[key] = Node(key, sink, (pipeline,))
+    by_name = {label: f"{sink.connection}.{sink.entity}".lower() for label, sink in sinks.items()}
+    found += two_writers(sinks, by_name) + two_writers(sinks, targets)
     return nodes
+
+
+def two_writers(sinks: Mapping[str, SinkWrite], targets: Mapping[str, object]) -> list[Problem]:
+    found, writers = [], dict[object, SinkWrite]()
+    for label, sink in sinks.items():
+        if (first := writers.setdefault(targets[label], sink)) is not sink:
+            other = f"as {first.connection}.{first.entity}, at {first.at}"
+            message = f"{sink.connection}.{sink.entity} is written here and, {other}"
+            found.append(Problem(Code.TWO_WRITERS, message, sink.at, "write it from one pipeline, with UNION ALL"))
+    return found
 
 
 def location(work: SourceLoad | SinkWrite, connection: Connection) -> Location | None:

@@ -11,7 +11,7 @@ from pz_pure.codes import Code
 from pz_pure.compile.calls import Calls, RunConstants, source_table
 from pz_pure.compile.endpoints import sink_nodes, source_nodes
 from pz_pure.compile.gates import check_nodes, gate_sinks
-from pz_pure.compile.graph import cycles, topological
+from pz_pure.compile.graph import cycles, reachable, topological
 from pz_pure.compile.ids import identify
 from pz_pure.compile.manifest import KINDS, Check, Manifest, Node, Pipeline
 from pz_pure.compile.query import inline, query_of, source_line
@@ -54,6 +54,8 @@ def compile_project(project: Project, environ: Mapping[str, str], run: RunConsta
     )
     connections = {name: connection for name, connection in sorted(project.connections.items()) if connection}
     found += _unused(project, calls) + _hidden_dependencies(nodes)
+    if has_errors(found):
+        return Failure(in_order(found))
     return Success(
         Manifest(
             project.name,
@@ -125,8 +127,10 @@ def _hidden_dependencies(nodes: Mapping[str, Node]) -> list[Problem]:
         # The pattern is a cheap first look; the lexer then rules out comments and strings.
         for match in re.finditer(r'(?i)\bstaging\."?(\w+)', sql):
             if (named := match[1].lower()) in tables and named not in known and named in named_tables(sql):
+                if tables[named] in reachable([node.name], lambda name: nodes[name].parents):
+                    continue
                 at = _place_in(node.work.origin, sql, match.start())
-                message = f"staging.{tables[named]} is named directly, so it may not be built before this pipeline"
+                message = f"staging.{tables[named]} is named directly, so it and its checks may not have run"
                 found.append(Problem(Code.HIDDEN_DEPENDENCY, message, at, "name it with ref() or source()"))
     return found
 

@@ -121,6 +121,8 @@ class Renderer(BaseLoader):
         if isinstance(error, TemplateSyntaxError):
             message, at = error.message or "", Place(error.filename or file, error.lineno)
             hint = error.hint if isinstance(error, ScribanBlock) else "check this tag's quotes, commas and brackets"
+            if re.search("end of comment|unexpected char|end of template|unexpected '\\?'", message):
+                hint += "; put SQL that holds {{, {% or {# in {% raw %} ... {% endraw %}; `a ?? b` is `a | default(b)`"
         elif isinstance(error, RecursionError):
             message, hint = "the template nests too deeply", "check for a macro that calls itself"
         if unknown := re.match(r"No filter named '(.*)'", message):

@@ -1,13 +1,14 @@
 """Jinja's sandbox, plus what it lacks: bounds on loops and sizes, and the tracking of hidden values."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, ItemsView, Iterable, Iterator, KeysView, Mapping, ValuesView
 from functools import wraps
 from typing import Any
 
 from jinja2 import StrictUndefined, Undefined, nodes
 from jinja2.runtime import Context, Macro
 from jinja2.sandbox import ImmutableSandboxedEnvironment
+from jinja2.utils import Namespace
 from jinja2.visitor import NodeTransformer
 
 from pz_pure import hidden, limits, sqltext
@@ -21,9 +22,10 @@ _FILTERS = (
     *("join", "last", "length", "list", "lower", "map", "max", "min", "reject", "rejectattr", "replace", "reverse"),
     *("round", "select", "selectattr", "sort", "string", "sum", "title", "tojson", "trim", "unique", "upper"),
 )
-_GROWING_METHODS = frozenset(
-    {"center", "expandtabs", "format", "format_map", "ljust", "rjust", "to_bytes", "translate"}
+_REFUSED_METHODS = frozenset(
+    {"encode", "center", "expandtabs", "format", "format_map", "ljust", "rjust", "to_bytes", "translate"}
 )
+"""Their results can be of any size, or cannot carry a hidden value's label."""
 _LONGEST_NUMBER = 4096
 
 
@@ -35,6 +37,8 @@ def _size(value: object, budget: int = limits.TEMPLATE_TEXT) -> int:
     """About how long the value is as text. Counting stops once past the budget."""
     if isinstance(value, str):
         return len(value)
+    if isinstance(value, Namespace):  # What it holds could not be measured, nor kept hidden.
+        raise TypeError("use a namespace's attributes, not the namespace itself")
     total = 1
     for item in (
         (*value, *value.values()) if isinstance(value, dict) else value if isinstance(value, list | tuple) else ()
@@ -156,10 +160,11 @@ class Sandbox(ImmutableSandboxedEnvironment):
             own = {key: value for key, value in kwargs.items() if key not in ("_loop_vars", "_block_vars")}
             return self._apply(target.__name__, getattr(str, target.__name__), (owner, *args), own)
         self._step()
-        return super().call(context, target, *args, **kwargs)
+        result = super().call(context, target, *args, **kwargs)
+        return list(result) if isinstance(result, KeysView | ValuesView | ItemsView) else result
 
     def is_safe_attribute(self, obj: Any, attr: str, value: Any) -> bool:
-        return attr not in _GROWING_METHODS and super().is_safe_attribute(obj, attr, value)
+        return attr not in _REFUSED_METHODS and super().is_safe_attribute(obj, attr, value)
 
     def wrap_str_format(self, value: Any) -> None:
         """`str.format` is refused, since a width in it can ask for any amount of memory."""

@@ -227,4 +227,9 @@ def _row_wise(tree: exp.Expr) -> RowWise | None:
             return None
         if isinstance(node, exp.Column) and clock.fullmatch(fold(node.name)):
             return None
-    return RowWise(filters=bool(tree.args.get("where")))
+    stars = [item.this if isinstance(item, exp.Column) else item for item in tree.expressions if item.is_star]
+    names = [fold(item.alias_or_name) for item in tree.expressions if isinstance(item, exp.Alias | exp.Column)]
+    named = not stars and len(set(names)) == len(tree.expressions)
+    return RowWise(
+        bool(tree.args.get("where")), any(not _used(star) for star in stars), frozenset(names) if named else None
+    )

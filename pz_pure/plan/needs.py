@@ -20,6 +20,10 @@ class RowWise(NamedTuple):
     """The query maps each row of one table to at most one row, the same way each time."""
 
     filters: bool
+    takes_all: bool
+    """Whether it has a plain `*`, and so evaluates every column of its input."""
+    returns: frozenset[str] | None
+    """Its columns' folded names, if each has one that is written out."""
 
 
 class Analysis(NamedTuple):

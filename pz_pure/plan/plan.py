@@ -1,7 +1,7 @@
 """The planner: Manifest -> Plan. A plan depends on no data, no state and no machine."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cache
 from typing import Literal, NamedTuple, TypeAlias
@@ -30,7 +30,7 @@ class Step(NamedTuple):
     in_place: bool = False
     """A source whose files, if large, may be read where they are."""
     fuses: bool = False
-    """The node's only child reads it once and has as many rows. So it may stay a view, and take the child's count."""
+    """Its only child reads all of it once and has as many rows, so it may stay a view and take the child's count."""
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,8 @@ def plan(manifest: Manifest) -> Result[Plan, Problems]:
                 depth = 1 + max((views.get(parent, 0) for parent in node.parents), default=0)
                 free = origin.sidecar.materialization is None and not manifest.engine.always_stage
                 fuses = free and depth <= DEEPEST_VIEW and len(node.parents) == 1
-                fuses = fuses and _child_keeps_rows(node, manifest, analysis_of) and bool(analysis_of(name).row_wise)
+                row_wise = analysis_of(name).row_wise if fuses and len(manifest.children[name]) == 1 else None
+                fuses = row_wise is not None and _child_reads_all(node, row_wise.returns, manifest, analysis_of)
                 views[name] = depth if fuses or origin.sidecar.materialization == "view" else 0
                 how = "table, or a view if its input is large" if fuses else origin.sidecar.materialization or "table"
                 steps[name] = Step(node, "duck_sql", how, fuses=fuses)
@@ -115,9 +116,7 @@ def _source(
         and not any(isinstance(value, Hidden) for value in load.read.options.values.values())
         and not (place and any(_overlap(place.path, target) for target in written))
     )
-    # A reader that uses no column would also skip the checks that reading a column makes.
-    fuses = in_place and engine.pushdown and pushed.columns != ()
-    fuses = fuses and _child_keeps_rows(node, manifest, analysis_of, filtered=pushed.whole_filter)
+    fuses = in_place and _child_reads_all(node, pushed.columns, manifest, analysis_of, filtered=pushed.whole_filter)
     reason = f"{why}; read=full" + ("; large files may stay in place" if in_place else "")
     return Step(node, "native_scan" if native else "arrow_stream", reason, pushed, in_place, fuses)
 
@@ -128,10 +127,17 @@ def _overlap(read: str, written: str) -> bool:
     return first.startswith(second) or second.startswith(first)
 
 
-def _child_keeps_rows(
-    node: Node, manifest: Manifest, analysis_of: Callable[[str], Analysis], filtered: bool = False
+def _child_reads_all(
+    node: Node,
+    columns: Iterable[str] | None,
+    manifest: Manifest,
+    analysis_of: Callable[[str], Analysis],
+    filtered: bool = False,
 ) -> bool:
-    """`filtered` says that the node's rows already pass the child's WHERE clause."""
+    """Whether the only child evaluates every row and column, so that it meets any error that a table would have.
+
+    `columns` are the node's, if known. `filtered` says that its rows already pass the child's WHERE clause.
+    """
     if len(below := manifest.children[node.name]) != 1:
         return False
     child = manifest.nodes[below[0]]
@@ -139,7 +145,9 @@ def _child_keeps_rows(
         case SinkWrite():
             return len(child.parents) == 1
         case Pipeline(_, origin) if len(child.parents) == 1 and origin.sidecar.materialization != "view":
-            analysis = analysis_of(child.name)
-            reads_it = node.name.lower() in analysis.needs
-            return reads_it and analysis.row_wise is not None and (filtered or not analysis.row_wise.filters)
+            needs, row_wise = analysis_of(child.name)
+            if row_wise is None or node.name.lower() not in needs or (row_wise.filters and not filtered):
+                return False
+            used = needs[node.name.lower()][0].columns
+            return row_wise.takes_all or bool(columns and used and used.issuperset(columns))
     return False

@@ -21,11 +21,13 @@ CONNECTION = (
     Option("connector", "text", "the connector's name, such as localfiles", required=True, code=Code.BAD_YAML),
     Option("entities", "map", "each entity's `read` and `write` options", code=Code.BAD_YAML),
     Option("max_concurrency", "integer", "how many nodes use it at once", minimum=1, code=Code.BAD_CONCURRENCY),
+    Option(
+        "allow_unsigned_extensions", "text", "pz loads no DuckDB extensions", choices=("false",), code=Code.UNSUPPORTED
+    ),
 )
 _REFUSED = {
     "retry": unsupported("automatic retries"),
     "rate_limit": unsupported("rate limits"),
-    "allow_unsigned_extensions": (Code.UNSUPPORTED, "remove it; pz loads no DuckDB extensions"),
 }
 _RESERVED = (*(option.name for option in CONNECTION), *_REFUSED)
 _SIDES = (Option("read", "map", "options for source()"), Option("write", "map", "options for sink()"))

@@ -65,8 +65,15 @@ def _accepted(column: str, values: Sequence[str]) -> str:
 
     text = f"{column}::VARCHAR"
     numbers = among(f"regexp_replace({text}, '{zeros}', '\\1')", [re.sub(zeros, r"\1", value) for value in values])
+
+    def equal_as(kind: str) -> str:
+        accepted = ", ".join(f"TRY_CAST({literal(value)} AS {kind})" for value in values)
+        return f"list_contains([{accepted}], TRY_CAST({text} AS {kind}))"
+
     return (
-        f"CASE WHEN regexp_matches(typeof({column}), '^(DECIMAL|DOUBLE|FLOAT|.*INT)') THEN {numbers}"
+        f"CASE WHEN regexp_matches(typeof({column}), '^(DECIMAL|.*INT)') THEN {numbers}"
+        f" WHEN typeof({column}) IN ('DOUBLE', 'FLOAT') THEN {equal_as('DOUBLE')}"
+        f" WHEN typeof({column}) IN ('TIMESTAMP', 'TIMESTAMP WITH TIME ZONE') THEN {equal_as('TIMESTAMPTZ')}"
         f" WHEN typeof({column}) = 'BOOLEAN' THEN {among(text, [value.lower() for value in values])}"
         f" ELSE {among(text, values)} END"
     )

@@ -43,14 +43,21 @@ def _validate(workspace: Workspace, whole: Plan, connect: bool) -> Result[Valida
         opened = connections_for(
             manifest, manifest.connections, workspace.registry, workspace.directory, workspace.environ
         )
-        found += _probe(workspace, whole, opened.unwrap()) if isinstance(opened, Success) else opened.failure()
+        live: dict[str, tuple[Column, ...]] = {}
+        found += _probe(workspace, whole, opened.unwrap(), live) if isinstance(opened, Success) else opened.failure()
+        if live:
+            rehearsal = rehearse(manifest, manifest.nodes, workspace.directory, live)
+            found += rehearsal.problems
     if has_errors(found):
         return Failure(in_order(found))
     pipelines = sum(isinstance(node.work, Pipeline) for node in manifest.nodes.values())
     return Success(Validated(pipelines, len(manifest.connections), rehearsal.unbound, in_order(found)))
 
 
-def _probe(workspace: Workspace, whole: Plan, connections: Connections) -> list[Problem]:
+def _probe(
+    workspace: Workspace, whole: Plan, connections: Connections, live: dict[str, tuple[Column, ...]]
+) -> list[Problem]:
+    """Adds to `live` the columns of each source that has no contract."""
     manifest, found, schemas = whole.manifest, [], {}
 
     def report(error: NodeError, subject: str, at: Place) -> None:
@@ -78,6 +85,7 @@ def _probe(workspace: Workspace, whole: Plan, connections: Connections) -> list[
                     report(failure._replace(code=Code.SCHEMA_MISMATCH) if misfit else failure, key, load.at)
                     continue
                 if load.read.contract is None:
+                    live[node.name] = columns
                     schemas[key] = {"columns": [{"name": column.name, "type": str(column.type)} for column in columns]}
                 elif mismatch := contract_mismatch(load.read.contract, columns):
                     report(mismatch, key, load.at)

@@ -1,7 +1,9 @@
 """Resolves connections' variables, and opens each connector when it is first needed."""
 
+import os
 import threading
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
@@ -11,17 +13,22 @@ from returns.result import Failure, Result, Success
 
 from pz_connectors.abi import Connector, Plugin
 from pz_connectors.registry import Registry
-from pz_pure.compile.manifest import Manifest
+from pz_pure.compile.endpoints import location, two_writers
+from pz_pure.compile.manifest import Manifest, SinkWrite
 from pz_pure.masking import Masker
 from pz_pure.options import Options
 from pz_pure.problems import Problems, in_order
 from pz_pure.project.connections import resolve, secrets_in
 from pz_pure.project.variables import references
+from pz_pure.spec import Capability
 
 
 class Connections(NamedTuple):
     connectors: Mapping[str, Callable[[], Connector]]
     mask: Masker
+    options: Mapping[str, Options]
+    targets: Mapping[str, str]
+    """Where each sink on these connections writes, with variables and links resolved."""
 
 
 def connections_for(
@@ -35,7 +42,25 @@ def connections_for(
     secrets = [secret for connection, options in pairs for secret in secrets_in(options, connection.spec)]
     variables = {name: environ[name] for connection in used for name, _ in references(connection.options.doc)}
     connectors = {c.name: _opener(registry.plugin(c.spec.name), options, project) for c, options in pairs}
-    return Success(Connections(connectors, Masker(secrets, {**manifest.variables, **variables}, manifest.nodes)))
+    by_name = {connection.name: options for connection, options in pairs}
+    sinks = {
+        name: n.work for name, n in manifest.nodes.items() if isinstance(n.work, SinkWrite) and n.connection in by_name
+    }
+    targets = {name: _target(name, sink, manifest, by_name[sink.connection], project) for name, sink in sinks.items()}
+    if clashes := two_writers(sinks, targets):
+        return Failure(in_order(clashes))
+    mask = Masker(secrets, {**manifest.variables, **variables}, manifest.nodes)
+    return Success(Connections(connectors, mask, by_name, targets))
+
+
+def _target(name: str, sink: SinkWrite, manifest: Manifest, options: Options, project: Path) -> str:
+    connection = replace(manifest.connections[sink.connection], options=options)
+    if (place := location(sink, connection)) is None:
+        return name
+    local = connection.spec.can(Capability.IN_PLACE)
+    return (
+        os.path.realpath(project / os.path.expanduser(place.path)) if local else f"{connection.spec.name}:{place.path}"
+    )
 
 
 def _opener(plugin: Plugin, options: Options, project: Path) -> Callable[[], Connector]:

@@ -1,10 +1,12 @@
 """The dry compile: every query is bound against empty tables before anything runs."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 from pz_connectors.abi import SqlError
+from pz_pure.columns.types import Column
 from pz_pure.compile.manifest import Check, Manifest, Node, Pipeline, SinkWrite, SourceLoad
 from pz_pure.masking import Masker
 from pz_pure.problems import Problem, Problems, in_order
@@ -22,7 +24,10 @@ class Rehearsal(NamedTuple):
     """Pipelines that were only parsed, because their input's columns are not known before the run."""
 
 
-def rehearse(manifest: Manifest, selected: Collection[str], project: Path) -> Rehearsal:
+def rehearse(
+    manifest: Manifest, selected: Collection[str], project: Path, live: Mapping[str, tuple[Column, ...]] | None = None
+) -> Rehearsal:
+    """`live` has the columns of sources that lack a contract, where they have been fetched."""
     workbench = open_in_memory(project)
     session, mask = workbench.session(), Masker((), manifest.variables, manifest.nodes)
     found: list[Problem] = []
@@ -30,6 +35,8 @@ def rehearse(manifest: Manifest, selected: Collection[str], project: Path) -> Re
     unknown = {name.lower() for name in manifest.nodes}
     try:
         for node in (node for name, node in manifest.nodes.items() if name in selected):
+            if live and node.name in live and isinstance(load := node.work, SourceLoad):
+                node = node._replace(work=load._replace(read=replace(load.read, contract=live[node.name])))
             try:
                 if _rehearse(node, known, unknown, session, found):
                     known.add(node.name)

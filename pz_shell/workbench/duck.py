@@ -44,7 +44,7 @@ class DuckWorkbench:
 def open_staging(
     file: Path, project: Path, spill: Path, engine: Engine, memory_limit: int, tables: int
 ) -> DuckWorkbench:
-    """The file's name makes it the catalog `staging`.
+    """The file is not the default catalog, so a bare name cannot reach a table around its ref() and its checks.
 
     Staging is scratch space that is written once and read a few times, so it is neither compressed nor synced to disk.
     """
@@ -55,9 +55,11 @@ def open_staging(
         "fsync_mode": "NONE",
     }
     settings |= {"threads": engine.duckdb_threads} if engine.duckdb_threads else {}
-    settings |= {"default_block_size": 16384} if tables > _MANY_TABLES else {}
     with _translated():
-        return DuckWorkbench(duckdb.connect(file, config=settings), project)
+        connection = duckdb.connect(config=settings)
+        block_size = " (BLOCK_SIZE 16384)" if tables > _MANY_TABLES else ""
+        connection.execute(f"ATTACH {literal(str(file))} AS staging{block_size}")
+        return DuckWorkbench(connection, project)
 
 
 def open_in_memory(project: Path, spill: Path | None = None) -> DuckWorkbench:

@@ -100,6 +100,8 @@ checks:
         "pipelines/in_macro.sql": "select {{ half(1) }}",
         "pipelines/twice.sql": "from {{ source('raw', 'a', columns: {id: 'int', id: 'text'} ) }}",
         "pipelines/backslash.sql": "from {{ source('raw', 'b', path: 'C:\\new.csv') }}",
+        "pipelines/named_by_env.sql": "from {{ source('raw', 'a_' ~ env('HOME')) }}",
+        "pipelines/brace.sql": "select '{#x'",
         "pipelines/escape.sql": "select {{ ''.__class__.__mro__ }}",
     },
     "graph": {
@@ -120,13 +122,13 @@ checks:
         "pipelines/configs/e1.yml": "pipeline: e1\nmaterialization: ephemeral\n",
         "pipelines/configs/e2.yml": "pipeline: e2\nmaterialization: ephemeral\nchecks: [{row_count: {min: 1}}]\n",
     },
+    "direct": {"pipelines/a.sql": "select 1", "pipelines/b.sql": "select *\nfrom staging.a"},
     "sql": {
         "pipelines/column.sql": "INSERT INTO {{ sink('lake', 'a') }}\nselect\n  amuont\n"
         "from {{ source('raw', 'a',\n  columns: {amount: 'int'} ) }}",
         "pipelines/below.sql": "INSERT INTO {{ sink('lake', 'b') }} select nothing from {{ ref('column') }}",
         "pipelines/syntax.sql": "INSERT INTO {{ sink('lake', 'c') }}\nselect a\nfrom {{ source('raw', 'b') }}\nwhere = 1",
         "pipelines/fine.sql": "INSERT INTO {{ sink('lake', 'd', partition_by: 'dy') }} select 1 as id, '{{ run_id }}' as day",
-        "pipelines/direct.sql": "select *\nfrom staging.fine, {{ source('raw', 'b') }}",
         "pipelines/inner.sql": "-- a comment\nselect missing",
         "pipelines/outer.sql": "INSERT INTO {{ sink('lake', 'e') }} from {{ ref('inner') }}",
         "pipelines/configs/inner.yml": "pipeline: inner\nmaterialization: ephemeral\n",

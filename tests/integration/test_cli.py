@@ -116,15 +116,16 @@ def test_compile_plan_and_ls_need_no_credentials_and_run_names_all_it_lacks(samp
 
 
 def test_validate_connect(sample):
-    sample.write(
-        {"pipelines/free.sql": "select nonsense from {{ source('raw', 'more') }}", "data/more.csv": "a,b\n1,x\n"}
-    )
+    sample.write({"pipelines/free.sql": "select a from {{ source('raw', 'more') }}", "data/more.csv": "a,b\n1,x\n"})
     output = sample.pz("validate", "--connect").stdout
-    assert "only parsed" in output and "validation passed (5 pipelines, 2 connections checked)" in output
+    assert "only parsed" in sample.pz("validate").stdout and "only parsed" not in output
+    assert "validation passed (5 pipelines, 2 connections checked)" in output
     assert (
         json.loads((sample / ".pz/target/schemas.json").read_text())["schemas"]["raw.more"]["columns"][0]["type"]
         == "BIGINT"
     )
+    assert "PZ0401" in sample.write({"data/more.csv": "b,c\n1,x\n"}).pz("validate", "--connect", code=2).stderr
+    (sample / "pipelines/free.sql").unlink()
     (sample / "data/orders.csv").unlink()
     sample.write({"data/customers.csv": "id,mail,country\n", "out": "a file"})
     sample.pz("validate")

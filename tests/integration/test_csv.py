@@ -167,6 +167,7 @@ def test_a_contract_converts_where_no_value_changes(project, kind, value, text):
         ("timestamp", "2026-01-01", "2026-01-01 10:00:00.1234567"),
         ("timestamp_s", "2026-01-01", "2026-01-01 10:00:00.5"),
         ("time", "10:00", "10:00:00+02"),
+        ("interval", "1.5 seconds", "0.0000001 seconds"),
         ("boolean", "true", "maybe"),
         ("int[]", "[1]", "[2.6]"),
     ],
@@ -213,9 +214,15 @@ def test_without_a_contract_what_is_ambiguous_stays_text_with_a_warning(project)
         ("a,b\n5\" disk,'x'\n", [('5" disk', "'x'")]),
         (",a\nx,y\nz,w\n", [("x", "y"), ("z", "w")]),
         ("a,b\n", []),
+        ("note\nsalt;flour\nrye;oats\n", [("salt;flour",), ("rye;oats",)]),
+        ("name,,\nx,red,big\ny,blue,small\n", [("x", "red", "big"), ("y", "blue", "small")]),
+        ("name,\nx,y\nz,3\n", [("x", "y"), ("z", "3")]),
+        ("Sales\n\nregion,2025,2026\nEU,1,2\n", [("EU", "1", "2")]),
+        ('id,note\n1, "big\n2,y\n3,tv 55"\n', [("1", ' "big'), ("2", "y"), ("3", 'tv 55"')]),
+        ("a\n1\n\n2\n\n", [("1",), (None,), ("2",)]),
         ("a,b\n1," + "x" * 3_000_000 + "\n", [("1", "x" * 3_000_000)]),
     ],
-    ids=range(7),
+    ids=range(13),
 )
 def test_no_row_is_dropped(project, content, rows):
     assert project.read("t.csv", content).rows("t") == rows
@@ -242,6 +249,7 @@ def test_a_damaged_row_fails_with_its_line(project, row, cause, filler):
     ("name", "content", "cause"),
     [
         ("t.csv", "", "is empty"),
+        ("t.csv", "name\nSmith, John\nDoe, Jane\n", "t.csv:2"),
         ("t.csv", "a,b\n1,2,3\n4,5,6\n", "t.csv:2"),
         ("t.csv", "name,city\nx,y,z\nu,v,w\n", "t.csv:2"),
         ("t.csv", "name;price, EUR\nrye;1,5\n", "`delimiter`"),
@@ -249,7 +257,7 @@ def test_a_damaged_row_fails_with_its_line(project, row, cause, filler):
         ("t.csv.gz", gzip.compress(CLEAN.encode())[:-8] + bytes(8), "gzip"),
         ("absent.csv", None, "PZ0703"),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_an_unreadable_file_names_the_cause(project, name, content, cause):
     assert cause in project.read(name, content).error()

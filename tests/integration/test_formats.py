@@ -44,6 +44,7 @@ def test_json_layouts(project, name, content, options):
         ('"1"', '"2"', "VARCHAR", "2"),
         ('"2026-01-01"', '"soon"', "VARCHAR", "soon"),
         ('"a"', '"x: 12345678901234567.89, \\"y"', "VARCHAR", 'x: 12345678901234567.89, "y'),
+        ('"2026-01-01"', '""', "VARCHAR", ""),
         ("null", "true", "BOOLEAN", "true"),
         (
             '{"b": 1}',
@@ -61,6 +62,19 @@ def test_json_types_widen_to_fit_the_last_record(project, first, late, kind, tex
 
 def test_a_json_key_that_first_appears_late_is_kept(project):
     assert project.read("t.json", '{"a": 1}\n' * 25_000 + '{"b/~": 2}\n').rows("t")[-1] == (None, "2")
+
+
+def test_a_json_number_declared_as_text_keeps_its_spelling(project):
+    run = project.read(
+        "t.json", '{"p": 19.90, "s": {"Name": 1e2}}', "columns: {p: 'varchar', s: 'struct(name varchar)'}"
+    )
+    assert run.rows("t") == [("19.90", "{'name': 1e2}")]
+
+
+def test_json_larger_than_the_memory_limit(project):
+    project.engine("duckdb: {memory_limit: 256MiB, threads: 2}")
+    run = project.read("t.json", f'{{"id": 1, "s": "{"y" * 100}", "p": 2.5}}\n' * 1_500_000)
+    assert run.ok().nodes["t"].work.rows == 1_500_000
 
 
 def test_nested_json_contracts(project):
@@ -112,6 +126,8 @@ def test_parquet_files_bind_by_name_and_widen(project):
         ([1000.0], "bigint", "1000"),
         ([dt.datetime(2026, 1, 1, 10, tzinfo=dt.timezone(dt.timedelta(hours=2)))], "timestamp", "2026-01-01 08:00:00"),
         (["12"], "int", "12"),
+        (["é".encode()], "varchar", "é"),
+        ([b"\xe9"], "varchar", None),
         ([Decimal("12345678901234567.89")], "double", None),
         ([Decimal("1.239")], "decimal(10,2)", None),
         ([2**53 + 1], "double", None),
@@ -162,3 +178,20 @@ def test_xlsx(project):
     assert project.read("t.xlsx", None, "sheet: 'Bare', header: false").types("t") == {"A1": "BIGINT", "B1": "VARCHAR"}
     assert "data/t.xlsx:6: column 'at'" in project.read("t.xlsx", None, "columns: {at: 'date'}").error()
     assert "did you mean Sales" in project.read("t.xlsx", None, "sheet: 'Sale'").error()
+
+
+@pytest.mark.parametrize(
+    ("cells", "outcome"),
+    [
+        (["1,234", "2,500"], "`decimal_separator`"),
+        ([1.234, "2,5"], "PZ0706"),
+        (["=1+1"], "cell A2 has no saved result"),
+    ],
+)
+def test_xlsx_cells_are_never_guessed(project, cells, outcome):
+    book = openpyxl.Workbook()
+    for cell in ("v", *cells):
+        book.active.append([cell])
+    (project / "data").mkdir()
+    book.save(project / "data/t.xlsx")
+    assert outcome in project.read("t.xlsx", None, "columns: {v: 'double'}").error()

@@ -101,3 +101,13 @@ def test_a_file_that_the_run_replaces_is_landed(project):
         .ok()
     )
     assert query("SELECT min(id) FROM staging.p", run.staging) == [(1,)]
+
+
+@pytest.mark.parametrize(
+    ("first", "culprit"),
+    [("select *", "src_raw__e"), ("select * exclude (v)", "src_raw__e"), ("select id, note::int as n", "a")],
+)
+def test_a_column_that_nothing_below_uses_is_still_evaluated(project, first, culprit):
+    project.append("data/e.csv", "1,2.6,x\n").write({"pipelines/p.sql": SINK + "select id from {{ ref('a') }}"})
+    run = project.write({"pipelines/a.sql": f"{first} from {{{{ source('raw', 'e'{CONTRACT}) }}}}"}).run()
+    assert [name for name, status in run.statuses.items() if status == "failed"] == [culprit]

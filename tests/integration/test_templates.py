@@ -71,6 +71,7 @@ def test_an_ephemeral_is_inlined(project, consumer):
         ("{{ {k: env('KEY')} | tojson }}", '{"k": "hunter42"}'),
         ("{{ '%s' % env('KEY') }}", "hunter42"),
         ("{{ var('key') }}", "hunter42"),
+        ("{{ {k: env('KEY')}.values() | join }}", "hunter42"),
     ],
 )
 def test_environment_values_run_but_stay_out_of_artifacts_and_ids(expression, real):

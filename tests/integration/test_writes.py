@@ -184,3 +184,28 @@ def test_alarm_and_warn_let_writes_go_ahead(project, on_fail, code):
 def test_a_redacted_column_stays_out_of_samples(project):
     error = checked(project, "not_null: [id]\ncolumns: [{name: C, redact: true}]").error()
     assert "c=•••" in error and "SE" not in error
+
+
+def test_each_partition_keeps_the_pipelines_order(project):
+    write(
+        project, "select i % 2 as k, i from range(9000) t(i) order by i", "strategy: 'replace', partition_by: 'k'"
+    ).ok()
+    assert pq.ParquetFile(project / "out/sales/k=0/sales.parquet").read()["i"].to_pylist() == list(range(0, 9000, 2))
+
+
+def test_two_connections_cannot_write_one_file(project):
+    project.append("connections.yml", "other: {connector: localfiles, root: '${OUT}'}\n")
+    project.write({"pipelines/p.sql": "INSERT INTO [{{ sink('lake', 'x') }}, {{ sink('other', 'x') }}] select 1"})
+    assert "PZ0206" in project.pz("run", code=2, env={"OUT": str(project / "out")}).stderr
+
+
+def test_a_bare_name_cannot_go_round_a_gate(project):
+    project.write({"data/t.csv": "id,n\n1,1\n", "pipelines/a.sql": "from {{ source('raw', 't') }}"}).engine(
+        "threads: 1"
+    )
+    assert "does not exist" in write(project, "from {{ source('raw', 't') }} join a using (id)").error()
+
+
+def test_accepted_values_compares_floats_and_times_by_value(project):
+    checks = "accepted_values: {column: n, values: [0.00001]}\n  - accepted_values: {column: t, values: [2026-01-01]}"
+    checked(project, checks, "select 0.00001::double as n, timestamp '2026-01-01' as t").ok()

@@ -30,6 +30,7 @@ from pz_pure.codes import Code
 from pz_pure.columns.infer import Habits, point_by_default
 from pz_pure.columns.shapes import shape_of
 from pz_pure.options import Options
+from pz_pure.problems import listed
 from pz_pure.sqltext import literal
 
 HEAD_LINES = 120
@@ -90,7 +91,9 @@ def open_delimited(
             break
         lines.append(line)
         size += len(line)
-    delimiters = "\t" if tabs else options.text("delimiter") or DELIMITERS
+    # With decimal commas, a file of one column is not parted at its commas.
+    likely = DELIMITERS[1:] + "," if habits.decimal_separator == "," else DELIMITERS
+    delimiters = "\t" if tabs else options.text("delimiter") or likely
     if lines and (declared := re.fullmatch(r'"?sep=([^"\r\n])"?[,;]*\s*', lines[0])):  # Excel's own marker
         delimiters, skipped, lines = options.text("delimiter") or declared[1], skipped + 1, lines[1:]
     dialect = find_dialect(lines, skipped + 1, whole, delimiters, contract, "skip_lines" in options.values, file.name)
@@ -114,7 +117,7 @@ def open_delimited(
         )
 
     def place(row: int) -> str:
-        return f"{file.name}:{next(islice((record for record in body() if not record.is_empty), row - 1, None)).line}"
+        return f"{file.name}:{next(islice((record for record in body() if not record.is_empty or header.named == 1), row - 1, None)).line}"
 
     reader = CsvReader(
         fields_of(file, header, context), habits, dialect.delimiter, header.width, header.record.line, False
@@ -124,7 +127,10 @@ def open_delimited(
     if dialect.padded or not _opens_plainly(list(islice(lines_of(path, file.name), header.record.line + 1)), header):
         return tidied()
     strict = reader._replace(empty_is_null=False)
-    if header.width > 1 and not _has_quoted_empty(path, context):
+    loose_quote, quoted_empty = _contains(path, (f'{dialect.delimiter} "'.encode(), b'""'), context)
+    if loose_quote:  # DuckDB would take it for an opening quote.
+        return tidied()
+    if header.width > 1 and not quoted_empty:
         return table._replace(reader=strict, repaired=tidied)
     try:
         context.sql.rows(f"SELECT count(*) FROM {strict.call([path])}")
@@ -148,11 +154,14 @@ def fields_of(file: DataFile, header: Header, context: Context) -> tuple[Field, 
     check_width(file, len(names))
     if header.title:
         context.note(f"{file.name}: took line {header.record.line} for the header, and skipped the title above it")
+    if unnamed := [name for name, field in zip(names[1:], header.record.fields[1:], strict=False) if not field.strip()]:
+        message = f"{file.name}: line {header.record.line} is taken for the header, but does not name {listed(unnamed)}"
+        context.note(f"{message}; if it is a title, set `skip_lines`", "warning")
     return tuple(Field(name, "text") for name in names)
 
 
 def sample_of(header: Header, index: int) -> list[str]:
-    return [row.fields[index] for row in header.body if index < len(row.fields)]
+    return [row.fields[index] for row in header.body if index < len(row.fields) and not row.broken]
 
 
 def tidy_copy(table: Table, reader: CsvReader, rows: Callable[[], Iterable[str]], context: Context) -> Table:
@@ -173,7 +182,7 @@ def _checked(file: DataFile, dialect: Dialect, body: Iterable[Record], context: 
     named, width, mark = dialect.header.named, dialect.header.width, re.escape(dialect.delimiter)
     padding = re.compile(f'(?:^|(?<={mark}) *)("(?:[^"]|"")*")?')
     allowed = {named, width, len(dialect.header.record.fields)}
-    empty = 0
+    empty = blank = 0
     for record in body:
         count = len(record.fields)
         if record.broken:
@@ -181,14 +190,23 @@ def _checked(file: DataFile, dialect: Dialect, body: Iterable[Record], context: 
         if len(record.raw) > limits.RECORD_BYTES:
             raise too_long(file.name, record.line)
         if record.is_empty:
-            empty += count > 1 or named == 1
+            empty, blank = empty + (count > 1), blank + (count <= 1 and named == 1)
             continue
+        yield from [""] * blank  # Between the rows of a single column, a blank line is how NULL is written.
+        blank = 0
         if count not in allowed or (count > named and "".join(record.fields[named:]).strip()):
             raise _ragged(file, record, dialect)
         row = padding.sub(r"\1", record.raw) if dialect.padded else record.raw
+        if not dialect.padded and f'{dialect.delimiter} "' in row and any(f.startswith(' "') for f in record.fields):
+            row = dialect.delimiter.join(map(quoted, record.fields))
         yield row.rsplit(dialect.delimiter, count - named)[0]
-    if empty:
-        context.note(f"{file.name}: skipped {empty} empty row(s)")
+    if empty + blank:
+        context.note(f"{file.name}: skipped {empty + blank} empty row(s)")
+
+
+def quoted(field: str) -> str:
+    """An empty field stays NULL."""
+    return field and '"' + field.replace('"', '""') + '"'
 
 
 def _ragged(file: DataFile, record: Record, dialect: Dialect) -> ConnectorError:
@@ -209,13 +227,17 @@ def _unpaired_quote(file: DataFile, record: Record) -> ConnectorError:
     return ConnectorError(Code.MALFORMED_FILE, message, 'inside a quoted value, write a quote as ""')
 
 
-def _has_quoted_empty(path: Path, context: Context) -> bool:
-    """May also say yes to an escaped quote, which only costs time. Mapped windows take a third of the time of reads."""
+def _contains(path: Path, quotings: Sequence[bytes], context: Context) -> list[bool]:
+    """Which of the sequences occur; each ends in a quote. Mapped windows take a third of the time of reads."""
+    found = [False] * len(quotings)
     with path.open("rb") as raw:
         size = raw.seek(0, 2)
         for start in range(0, size, _BUFFER):
             context.checkpoint()
-            with mmap.mmap(raw.fileno(), min(_BUFFER + 1, size - start), offset=start, prot=mmap.PROT_READ) as window:
-                if (first := window.find(b'"')) >= 0 and window.find(b'""', first) >= 0:
-                    return True
-    return False
+            with mmap.mmap(raw.fileno(), min(_BUFFER + 2, size - start), offset=start, prot=mmap.PROT_READ) as window:
+                if (first := window.find(b'"')) >= 0:
+                    found = [
+                        seen or window.find(each, max(0, first - 2)) >= 0
+                        for seen, each in zip(found, quotings, strict=True)
+                    ]
+    return found

@@ -77,7 +77,9 @@ def _follows_title(rows: Sequence[Record], index: int) -> bool:
     names = _filled(record)
     if not body or record.broken or any(len(_filled(above)) >= len(names) for above in title):
         return False
-    if shape_of(names) != Shape.OTHER or len(set(names)) < len(names):
+    gap = record.line > title[-1].line + title[-1].raw.count("\n") + 1
+    # After an empty row, a header may name its later columns by numbers, such as years.
+    if shape_of(names[:1] if gap else names) != Shape.OTHER or len(set(names)) < len(names):
         return False
     lone_cells = all(len(_filled(above)) == 1 for above in title)
     # An exported index leaves the header's first cell empty.
@@ -85,10 +87,11 @@ def _follows_title(rows: Sequence[Record], index: int) -> bool:
         return False
     if Header([], record, list(body), False).consistency < 1:
         return False
-    gap = record.line > title[-1].line + title[-1].raw.count("\n") + 1
-    typed = any(shape_of(row.fields) & _TYPED for row in body[:1])
-    alone = index == 1 and lone_cells and (len(title[0].fields) == 1 or len(names) > 2)
-    return gap or typed or alone
+    narrower = all(len(above.fields) < len(record.fields) for above in title)
+    typed = bool(shape_of(body[0].fields) & _TYPED) and (narrower or len(names) > 2)
+    # With nothing else to go by, the rest could be one column of text. With bare commas it would be ragged.
+    bare_commas = index == 1 and narrower and lone_cells and record.raw.replace('"', "") == ",".join(record.fields)
+    return gap or typed or (bare_commas and ", " not in record.raw)
 
 
 def find_dialect(

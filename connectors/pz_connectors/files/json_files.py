@@ -12,10 +12,10 @@ from pz_connectors.files.records import lines_of
 from pz_connectors.files.tables import DataFile, Field, Table, check_width, ordinality, path_list, plain_text
 from pz_pure import limits
 from pz_pure.codes import Code
-from pz_pure.columns.conform import has_long_number, pointer, protect_numbers, unprotected
+from pz_pure.columns.conform import FRACTION, LONG_NUMBER, has_number, pointer, protect_numbers, unprotected
 from pz_pure.columns.infer import Habits, json_type, key_order
-from pz_pure.columns.types import BIGINT, DOUBLE, VARCHAR
-from pz_pure.options import Options
+from pz_pure.columns.types import BIGINT, DOUBLE, VARCHAR, header_key
+from pz_pure.project.model import Read
 
 _SAMPLE = 50
 _LARGEST_TO_EXPLAIN = 64 * 2**20
@@ -32,10 +32,11 @@ class JsonReader(NamedTuple):
     fields: tuple[Field, ...]
     habits: Habits
     layout: str
-    long_numbers: bool
+    protected: str | None
+    """The pattern of the numbers whose digits DuckDB's parser would change, if that matters here."""
 
     def rows(self, paths: Sequence[Path], cells: Mapping[int, bool], numbered: bool) -> str:
-        record = protect_numbers("json") if self.long_numbers else "json"
+        record = protect_numbers("json", self.protected) if self.protected else "json"
         number, clause = ordinality(numbered)
         lists, items = "", ""
         for name, function, as_json in (("texts", "json_extract_string", False), ("trees", "json_extract", True)):
@@ -45,7 +46,7 @@ class JsonReader(NamedTuple):
                 )
             for position, index in enumerate(wanted, 1):
                 cell = f"{name}[{position}]"
-                items += f", {unprotected(cell) if self.long_numbers and not as_json else cell} AS c{index}"
+                items += f", {unprotected(cell) if self.protected and not as_json else cell} AS c{index}"
         inner = f"SELECT file_index{lists}{number} FROM {_call(paths, self.layout)}{clause}"
         return f"SELECT file_index{items}{number} FROM ({inner})"
 
@@ -56,14 +57,14 @@ class _Text(NamedTuple):
     layout: str
 
 
-def open_json(files: Sequence[DataFile], options: Options, habits: Habits, context: Context) -> list[Table]:
+def open_json(files: Sequence[DataFile], read: Read, habits: Habits, context: Context) -> list[Table]:
     by_layout: dict[str, list[_Text]] = {}
     for file in files:
         context.checkpoint()
-        path = plain_text(file, options.text("encoding"), context)
-        text = _Text(file, path, _layout(file, path, options.text("layout")))
+        path = plain_text(file, read.options.text("encoding"), context)
+        text = _Text(file, path, _layout(file, path, read.options.text("layout")))
         by_layout.setdefault(text.layout, []).append(text)
-    return [table for texts in by_layout.values() for table in _survey(texts, habits, context)]
+    return [table for texts in by_layout.values() for table in _survey(texts, read, habits, context)]
 
 
 def _layout(file: DataFile, path: Path, declared: str | None) -> str:
@@ -83,12 +84,16 @@ def _layout(file: DataFile, path: Path, declared: str | None) -> str:
     return "newline_delimited" if one_per_line else "unstructured"
 
 
-def _survey(texts: list[_Text], habits: Habits, context: Context) -> list[Table]:
+def _survey(texts: list[_Text], read: Read, habits: Habits, context: Context) -> list[Table]:
     """Looks at every record, since a key may first appear in the last one."""
     call = _call([text.path for text in texts], texts[0].layout)
     keys = "list_transform([json_keys(json)], lambda k: len(k) = list_unique(k))[1]"
     sound = f"CASE WHEN starts_with(json, '{{') AND {keys} THEN true ELSE error('not an object with distinct keys') END"
-    survey = f"SELECT json_group_structure(json), bool_or({has_long_number('json')}) FROM {call} WHERE {sound}"
+    # DuckDB's aggregate keeps all its input in memory, so it gets one record of each structure.
+    kinds = (
+        f"SELECT any_value(json) AS json, bool_or({has_number('json', LONG_NUMBER)}) AS long FROM {call} WHERE {sound}"
+    )
+    survey = f"SELECT json_group_structure(json), bool_or(long) FROM ({kinds} GROUP BY json_structure(json))"
     try:
         [(described, long_numbers)] = context.sql.rows(survey)
         sample = [json.loads(text) for (text,) in context.sql.rows(f"SELECT json(json) FROM {call} LIMIT {_SAMPLE}")]
@@ -98,7 +103,7 @@ def _survey(texts: list[_Text], habits: Habits, context: Context) -> list[Table]
             raise
         if len(texts) > 1:
             for text in texts:
-                _survey([text], habits, context)
+                _survey([text], read, habits, context)
         raise _explained(texts[0], str(error)) from None
     structure = structure if isinstance(structure, dict) else {}
     check_width(texts[0].file, len(structure))
@@ -114,7 +119,10 @@ def _survey(texts: list[_Text], habits: Habits, context: Context) -> list[Table]
 
     if not sample:
         context.note(f"{texts[0].file.name} has no records")
-    reader = JsonReader(tuple(fields), habits, texts[0].layout, bool(long_numbers))
+    as_text = {header_key(column.name) for column in read.contract or () if "VARCHAR" in str(column.type)}
+    verbatim = any(field.holds != "string" and header_key(field.name) in as_text for field in fields)
+    protected = FRACTION if verbatim else LONG_NUMBER if long_numbers else None
+    reader = JsonReader(tuple(fields), habits, texts[0].layout, protected)
     return [Table(text.file, text.path, reader, partial(_place, text), strings) for text in texts]
 
 

@@ -17,7 +17,7 @@ def misfit_error(place: str, column: Column, value: str, style: Style) -> Connec
         message = f"{subject}, which could be a thousand or a fraction, and no other value tells which"
         return ConnectorError(Code.AMBIGUOUS_FILE, message, "set `decimal_separator` to '.' or ','")
     if kind in MOMENTS and style.day_first is None and not style.date_format and shape & _ORDERED:
-        message = f"{subject}, and the file does not show whether the day or the month comes first"
+        message = f"{subject}, and the file's dates do not agree on, or do not show, whether the day comes first"
         return ConnectorError(Code.AMBIGUOUS_FILE, message, "set `date_format`, such as '%d/%m/%Y' or '%m/%d/%Y'")
     hint = "correct the value, declare a type that holds it, or declare varchar and convert it in SQL"
     if kind in NUMBERS and shape & (Shape.COMMA | Shape.DOT_GROUPS if style.decimal_separator != "," else Shape.POINT):

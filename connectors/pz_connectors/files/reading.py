@@ -32,7 +32,7 @@ def _tables(files: Sequence[DataFile], kind: str, read: Read, context: Context) 
     if kind == "json":
         from pz_connectors.files.json_files import open_json
 
-        return open_json(files, options, habits, context)
+        return open_json(files, read, habits, context)
     if kind == "xlsx":
         from pz_connectors.files.workbook import open_workbook
 

@@ -24,7 +24,7 @@ from pz_pure.columns.shapes import Shape, shape_sql, trimmed
 from pz_pure.columns.types import JSON, VARCHAR, Column
 from pz_pure.sqltext import identifier
 
-_MISFIT = re.compile(r"unreadable value: column (\d+), file (\d+), row (\d+): (.*)", re.DOTALL)
+_MISFIT = re.compile(r"unreadable value: column (\d+), file (\d+), row (\d+): ?(.*)", re.DOTALL)
 
 
 def _misfit_sql(column: int, file: str, row: str, value: str) -> str:
@@ -53,11 +53,16 @@ def _conversion(column: Evidence, cell: Cell, cast: str, style: Style, fail: Fai
             else from_json(raw, target, style, fail)
         )
     if column.looks is not None:
-        return from_text(raw, target, style, fail)
-    if target == VARCHAR and column.needs_look:
+        converted = from_text(raw, target, style, fail)
+    elif target == VARCHAR and column.needs_look:
         # The sample was empty, so any value calls for a closer look.
         return f"CASE WHEN {raw} <> '' THEN {fail(raw)} ELSE {raw} END"
-    return from_plain_text(raw, cast, target, column.declared is not None, fail)
+    else:
+        converted = from_plain_text(raw, cast, target, column.declared is not None, fail)
+    if cell.field.holds == "string" and not column.declared and target != VARCHAR:
+        # JSON has a null of its own, so a blank string is a value that only text can hold.
+        return f"CASE WHEN {trimmed(raw)} = '' THEN {fail(raw)} ELSE {converted} END"
+    return converted
 
 
 @dataclass(frozen=True)

@@ -1,16 +1,18 @@
 """xlsx. A sheet becomes a tidy CSV copy, so that it is typed by the same rules as any other table."""
 
+import re
 import zipfile
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from datetime import timedelta
 from functools import partial
 from itertools import islice
 from typing import cast
+from xml.etree import ElementTree
 
 import python_calamine as calamine
 
 from pz_connectors.abi import ConnectorError, Context
-from pz_connectors.files.delimited import HEAD_LINES, CsvReader, fields_of, sample_of, tidy_copy
+from pz_connectors.files.delimited import HEAD_LINES, CsvReader, fields_of, quoted, sample_of, tidy_copy
 from pz_connectors.files.header import Header, find_header
 from pz_connectors.files.records import Record
 from pz_connectors.files.tables import DataFile, Table
@@ -20,17 +22,22 @@ from pz_pure.columns.infer import Habits
 from pz_pure.options import Options
 from pz_pure.problems import listed, suggest
 
+_COMMA_NUMBER = re.compile(r"\s*[-+]?[\d. ]+,[\d,.]+\s*")
+_UNCALCULATED = re.compile(rb'<c r="(\w+)"(?![^>]*t="str")[^>]*><f[^>]*(?:/>|>[^<]*</f>)(?:<v ?/>|<v></v>)?</c>')
+
 
 def open_workbook(file: DataFile, options: Options, contract: Sequence[str], habits: Habits, context: Context) -> Table:
     sheet, sheets = _sheet(file, options.text("sheet"))
     point = habits.decimal_separator or "."
+    table = cast(list[list[object]], list(sheet.iter_rows(preserve_errors=True)) if sheet.start else [])
+    # Numbers typed as text with a comma leave the separator open. True numbers must then not look like thousands.
+    open_point = any(isinstance(cell, str) and _COMMA_NUMBER.fullmatch(cell) for row in table for cell in row)
+    habits = habits if open_point else habits._replace(decimal_separator=point)
     skipped = options.integer("skip_lines") or 0
 
     def rows() -> Iterator[Record]:
-        if sheet.start is None:
-            return
-        for number, cells in enumerate(cast(Iterable[list[object]], sheet.iter_rows(preserve_errors=True)), 1):
-            if number > skipped and any(fields := [_text(cell, point) for cell in cells]):
+        for number, cells in enumerate(table, 1):
+            if number > skipped and any(fields := [_text(cell, point, open_point) for cell in cells]):
                 yield Record(number, fields, "")
 
     head = [record for record in islice(rows(), HEAD_LINES) if not record.is_empty]
@@ -53,12 +60,12 @@ def open_workbook(file: DataFile, options: Options, contract: Sequence[str], hab
             if "".join(record.fields[width:]).strip():
                 message = f"{file.name}:{record.line}: the row has a value to the right of the last column"
                 raise ConnectorError(Code.MALFORMED_FILE, message, "give that column a name, or clear the cell")
-            yield ",".join(field and '"' + field.replace('"', '""') + '"' for field in record.fields[:width])
+            yield ",".join(map(quoted, record.fields[:width]))
 
     def place(row: int) -> str:
         return f"{file.name}:{next(islice(body(), row - 1, None)).line}"
 
-    reader = CsvReader(fields_of(file, header, context), habits._replace(decimal_separator=point), ",", width)
+    reader = CsvReader(fields_of(file, header, context), habits, ",", width)
     named = file._replace(name=f"{file.name} (`sheet` '{sheet.name}' of {listed(sheets)})") if sheets[1:] else file
     return tidy_copy(Table(named, file.path, reader, place, partial(sample_of, header)), reader, lines, context)
 
@@ -78,25 +85,48 @@ def _sheet(file: DataFile, name: str | None) -> tuple[calamine.CalamineSheet, li
             raise ConnectorError(
                 Code.FILE_MISSING, f"{file.name} has no sheet '{name}'", suggest(name, book.sheet_names)
             )
+        _check_calculated(file, name)
         return book.get_sheet_by_name(name, load_merged_cells=False), visible
-    except (zipfile.BadZipFile, calamine.CalamineError) as error:
+    except (zipfile.BadZipFile, calamine.CalamineError, KeyError, ElementTree.ParseError) as error:
         message = f"{file.name} is not an xlsx workbook: {error}"
         raise ConnectorError(
             Code.MALFORMED_FILE, message, "save it as .xlsx without a password, or set `format`"
         ) from None
 
 
-def _text(cell: object, point: str) -> str:
+def _text(cell: object, point: str, open_point: bool) -> str:
     match cell:
         case bool():
             return str(cell).lower()
         case float():
-            return str(int(cell)) if cell.is_integer() and abs(cell) <= 2**53 else repr(cell).replace(".", point)
+            if cell.is_integer() and abs(cell) <= 2**53:
+                return str(int(cell))
+            return repr(cell).replace(".", point) + "0" * (open_point and repr(cell)[-4:-3] == ".")
         case timedelta():
             minutes, rest = divmod(abs(cell), timedelta(minutes=1))
             fraction = f".{rest.microseconds:06}" if rest.microseconds else ""
             return f"{'-' * (cell.days < 0)}{minutes // 60:02}:{minutes % 60:02}:{rest.seconds:02}{fraction}"
     return str(cell)
+
+
+def _check_calculated(file: DataFile, sheet: str) -> None:
+    """A program that writes formulas may save no results for them. calamine reads such a cell as empty."""
+    with zipfile.ZipFile(file.path) as archive:
+        book, links = (
+            ElementTree.fromstring(archive.read(f"xl/{part}")) for part in ("workbook.xml", "_rels/workbook.xml.rels")
+        )
+        own = {
+            value
+            for each in book.iterfind(".//{*}sheet")
+            if each.get("name") == sheet
+            for key, value in each.items()
+            if key.endswith("}id")
+        }
+        target = next(link.get("Target", "") for link in links if link.get("Id") in own)
+        cell = _UNCALCULATED.search(archive.read(target[1:] if target.startswith("/") else f"xl/{target}"))
+    if cell:
+        message = f"{file.name}: the formula in cell {cell[1].decode()} has no saved result"
+        raise ConnectorError(Code.MALFORMED_FILE, message, "open the workbook in a spreadsheet program and save it")
 
 
 def _letters(index: int) -> str:

@@ -58,9 +58,11 @@ def write_pieces(
     dated = bool(TOKEN.search(target.folder))
     keys = [_dated_folder(columns[0], target.folder)] if dated else [f"{identifier(c.name)}::VARCHAR" for c in columns]
     # Sorted by partition, each file's rows lie together, and one file is open at a time however many there are.
-    table, key, part = (f"pz_{word}_{request.token}" for word in ("rows", "key", "part"))
-    keyed = f"SELECT [{', '.join(keys)}] AS {key}, * FROM {subquery(query.sql)}"
-    context.sql.rows(f"CREATE TEMP TABLE {table} AS SELECT hash({key}) AS {part}, * FROM ({keyed}) ORDER BY {part}")
+    table, key, part, turn = (f"pz_{word}_{request.token}" for word in ("rows", "key", "part", "turn"))
+    keyed = f"SELECT [{', '.join(keys)}] AS {key}, row_number() OVER () AS {turn}, * FROM {subquery(query.sql)}"
+    context.sql.rows(
+        f"CREATE TEMP TABLE {table} AS SELECT hash({key}) AS {part}, * FROM ({keyed}) ORDER BY {part}, {turn}"
+    )
     found = context.sql.rows(f"SELECT DISTINCT {key}, {part} FROM {table} ORDER BY 1 LIMIT {limits.PARTITIONS + 1}")
     if len(found) > limits.PARTITIONS:
         message = f"the rows fall into more than {limits.PARTITIONS} partitions"
@@ -69,7 +71,7 @@ def write_pieces(
     for number, (values, digest) in enumerate(found):
         exact = ", ".join("NULL" if value is None else literal(value) for value in values)
         chosen = f"{part} = {digest}::UBIGINT AND {key} IS NOT DISTINCT FROM [{exact}]"
-        rows = f"SELECT * EXCLUDE ({key}, {part}) FROM {table} WHERE {chosen}"
+        rows = f"SELECT * EXCLUDE ({key}, {part}, {turn}) FROM {table} WHERE {chosen}"
         pieces.append(copy(rows, number, values[0] if dated else _keyed_folder(target.folder, columns, values)))
     context.sql.rows(f"DROP TABLE {table}")
     return pieces

@@ -6,17 +6,19 @@ from pathlib import Path
 
 from clize import ArgumentError, run
 
+from benchmarks import jobs as races
+from benchmarks import recovery
 from benchmarks.environments import install, version
-from benchmarks.jobs import JOBS
 from benchmarks.measure import race
 
+JOBS = races.JOBS | recovery.JOBS
 _PACKAGES = {"pz": "pz", "dlt": "dlt", "dbt": "dbt-core"}
 
 
 def main(*jobs: str, runs: int = 5, work: str = str(Path(__file__).with_name(".work"))) -> None:
     """Time pz beside its peers.
 
-    :param jobs: tiny, compile, run or csv; all of them if none is named
+    :param jobs: tiny, compile, run, csv, quiet or retry; all of them if none is named
     :param runs: how many runs each median is of
     :param work: where environments, data and outputs go
     """
@@ -24,17 +26,20 @@ def main(*jobs: str, runs: int = 5, work: str = str(Path(__file__).with_name(".w
         raise ArgumentError(f"unknown job: {', '.join(sorted(unknown))}")
     home = Path(work).resolve()
     bins: dict[str, Path] = {}
-    lines = ["| Job | Tool | Time | Peak memory | Time over pz's | Target |", "|---|---|--:|--:|--:|---|"]
+    lines = ["| Job | Tool | Time | Peak memory | Time over the first's | Target |", "|---|---|--:|--:|--:|---|"]
     for name in jobs or JOBS:
         job = JOBS[name]
         contenders = job.prepare(home / name)
         bins |= {each.tool: install(each.tool, home) for each in contenders if each.tool not in bins}
         measures = race(contenders, bins, runs)
-        ratios = {tool: measure.seconds / measures["pz"].seconds for tool, measure in measures.items()}
-        fastest = min(ratios.keys() - {"pz"}, key=ratios.__getitem__)
+        ours = contenders[0].name
+        ratios = {tool: measure.seconds / measures[ours].seconds for tool, measure in measures.items()}
+        fastest = min(ratios.keys() - {ours}, key=ratios.__getitem__)
         for tool, (seconds, peak) in measures.items():
-            verdict = f"{job.target}x, {'met' if ratios[tool] >= job.target else 'missed'}" if tool == fastest else ""
-            title, ratio = (job.title, "") if tool == "pz" else ("", f"{ratios[tool]:.2f}x")
+            verdict = (
+                f"{job.target:.3g}x, {'met' if ratios[tool] >= job.target else 'missed'}" if tool == fastest else ""
+            )
+            title, ratio = (job.title, "") if tool == ours else ("", f"{ratios[tool]:.2f}x")
             lines.append(f"| {title} | {tool} | {seconds:.2f} s | {peak / 2**20:.0f} MiB | {ratio} | {verdict} |")
     print("\n".join(lines))
     tools = ", ".join(f"{_PACKAGES[tool]} {version(at, _PACKAGES[tool])}" for tool, at in bins.items())

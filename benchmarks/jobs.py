@@ -139,12 +139,17 @@ def run_many(job: Path) -> list[Contender]:
     ]
 
 
-def csv_to_parquet(job: Path) -> list[Contender]:
+def orders_csv(job: Path) -> str:
+    """Writes the file, and returns its contract."""
     data = job / "data/orders.csv"
     data.parent.mkdir(parents=True, exist_ok=True)
     values = ", ".join(f"({sql})::{kind} AS {name}" for name, (kind, sql) in _ORDERS.items())
     rows(f"COPY (SELECT {values} FROM range(2000000) t(i)) TO '{data}'")
-    columns = "{" + ", ".join(f"{name}: '{kind}'" for name, (kind, _) in _ORDERS.items()) + "}"
+    return "{" + ", ".join(f"{name}: '{kind}'" for name, (kind, _) in _ORDERS.items()) + "}"
+
+
+def csv_to_parquet(job: Path) -> list[Contender]:
+    columns = orders_csv(job)
     copy = "INSERT INTO {{ sink('lake', 'orders', strategy: 'replace') }}\n"
     pz = pz_project(
         job, {"pipelines/orders.sql": f"{copy}select * from {{{{ source('raw', 'orders', columns: {columns} ) }}}}"}

@@ -31,11 +31,19 @@ class Contender(NamedTuple):
     """Removed before each run, so that every run is cold."""
     answer: Callable[[Path], object]
     """From the directory to a value that must be equal for all contenders."""
+    before: Sequence[str] = ()
+    """A command that sets the scene for each run. It is not timed, and may fail."""
+    label: str = ""
+
+    @property
+    def name(self) -> str:
+        return self.label or self.tool
 
 
 class Job(NamedTuple):
     title: str
     target: float
+    """For the fastest other contender's time over the first one's."""
     prepare: Callable[[Path], list[Contender]]
 
 
@@ -47,6 +55,12 @@ class Measure(NamedTuple):
 def _once(contender: Contender, bins: Mapping[str, Path]) -> Measure:
     for path in (contender.directory / name for name in contender.leftovers):
         shutil.rmtree(path) if path.is_dir() else path.unlink(missing_ok=True)
+    if contender.before:
+        subprocess.run(
+            [bins[contender.tool] / contender.before[0], *contender.before[1:]],
+            cwd=contender.directory,
+            capture_output=True,
+        )
     os.sync()
     program, *arguments = contender.command
     log, reading = contender.directory / "output.log", contender.directory / "reading.txt"
@@ -71,11 +85,12 @@ def _once(contender: Contender, bins: Mapping[str, Path]) -> Measure:
 
 def race(contenders: Sequence[Contender], bins: Mapping[str, Path], runs: int) -> dict[str, Measure]:
     """The medians. The order alternates from round to round."""
-    taken: dict[str, list[Measure]] = {contender.tool: [] for contender in contenders}
+    taken: dict[str, list[Measure]] = {contender.name: [] for contender in contenders}
     for round_number in range(runs):
         for contender in contenders[:: -1 if round_number % 2 else 1]:
-            taken[contender.tool].append(_once(contender, bins))
-    answers = {contender.tool: contender.answer(contender.directory) for contender in contenders}
-    if not answers["pz"] or any(answer != answers["pz"] for answer in answers.values()):
+            taken[contender.name].append(_once(contender, bins))
+    answers = {contender.name: contender.answer(contender.directory) for contender in contenders}
+    expected = answers[contenders[0].name]
+    if not expected or any(answer != expected for answer in answers.values()):
         raise SystemExit(f"the outputs differ: {str(answers)[:2000]}")
     return {tool: Measure(*map(statistics.median, zip(*own, strict=True))) for tool, own in taken.items()}

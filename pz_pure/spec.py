@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Literal, NamedTuple, TypeAlias
 
+from pz_pure.columns.types import Column
 from pz_pure.options import Options, Refused, Schema
 from pz_pure.problems import Problem
 
@@ -20,6 +21,8 @@ class Capability(StrEnum):
     REPLACE = "ReplaceWrites"
     MERGE = "Merge"
     PARTITIONED_WRITES = "PartitionedWrites"
+    TRACKS_FILES = "TracksFiles"
+    GATED_OPERATIONS = "GatedOperations"
 
 
 class Side(NamedTuple):
@@ -50,6 +53,10 @@ class ConnectorSpec:
     """Read and write keys that the connector knows of and does not take."""
     review: Callable[[Side], Iterable[Problem]] | None = None
     """Rules that span several options."""
+    review_sync: Callable[[Side, str | None, bool], Iterable[Problem]] | None = None
+    """Rules between a read's options and its cursor's type (None without a cursor), and whether it has a window."""
+    added_columns: Callable[[Side], tuple[Column, ...]] | None = None
+    """Columns that a read adds to the source's own. They join its contract."""
     locate: Callable[[Side], Location] | None = None
 
     def can(self, *any_of: Capability) -> bool:

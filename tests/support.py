@@ -1,5 +1,6 @@
 """Projects on disk, and ways to run them."""
 
+import glob
 import json
 import os
 import subprocess
@@ -15,7 +16,8 @@ from pz_pure.compile.calls import RunConstants
 from pz_pure.compile.project import compile_project
 from pz_pure.plan.selection import Selection
 from pz_pure.project.load import load
-from pz_shell.api import running, scaffold
+from pz_pure.sqltext import literal
+from pz_shell.api import retrying, running, scaffold
 from pz_shell.api.compiling import Workspace
 
 CHECKOUT = Path(__file__).parents[1]
@@ -25,6 +27,10 @@ BASE = {
     "project.yml": "name: test\nversion: 1\n",
     "connections.yml": "raw:\n  connector: localfiles\n  root: data\nlake:\n  connector: localfiles\n  root: out\n",
 }
+
+
+def run_everything(workspace, controls):
+    return running.run(workspace, Selection(everything=True), controls)
 
 
 def compiled(files, variables=None, environ=None):
@@ -97,11 +103,29 @@ class Project:
     def engine(self, settings):
         return self.append("project.yml", f"engine: {{{settings}}}\n")
 
+    def retry(self, **options):
+        return self.run(verb=lambda w, c: retrying.retry(w, c, **options).map(lambda retried: retried.outcome))
+
+    def written(self, entity, columns="id"):
+        """The rows of a sink's Parquet files, in order."""
+        files = [
+            glob.escape(str(self / f"out/{entity}/{name}"))
+            for name in self.files(f"out/{entity}")
+            if name.endswith(".parquet")
+        ]
+        source = f"read_parquet([{', '.join(map(literal, files))}])"
+        rows = query(f"SELECT {columns} FROM {source} ORDER BY ALL") if files else []
+        return [row if len(row) > 1 else row[0] for row in rows]
+
+    def watermark(self, key="raw.e"):
+        file = self / ".pz/state/watermarks.json"
+        return json.loads(file.read_text())["watermarks"].get(key, {}).get("value") if file.exists() else None
+
     def files(self, folder="out"):
         root = self / folder
         return sorted(str(path.relative_to(root)) for path in root.rglob("*") if path.is_file())
 
-    def run(self, on_event=lambda what: None, **controls):
+    def run(self, on_event=lambda what: None, verb=run_everything, **controls):
         """Everything, through the API."""
         events = []
 
@@ -109,9 +133,7 @@ class Project:
             events.append(event.what)
             on_event(event.what)
 
-        result = running.run(
-            Workspace(self.path), Selection(everything=True), running.Controls(on_event=heard, **controls)
-        )
+        result = verb(Workspace(self.path), running.Controls(on_event=heard, **controls))
         assert result.value_or(None), "\n".join(map(str, result.failure()))
         return Run(result.unwrap(), events)
 

@@ -6,25 +6,32 @@ driver, because every verb reads its spec.
 
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol, TypeVar
 
 from pz_pure.codes import Code
+from pz_pure.columns.conform import raised_by_guard
 from pz_pure.columns.types import Column
 from pz_pure.options import Options
 from pz_pure.plan.pushdown import Pushdown
 from pz_pure.project.model import Read, Write
+from pz_pure.run.policy import Transient
 from pz_pure.run.results import FileIdentity, NodeError
 from pz_pure.spec import ConnectorSpec
+from pz_pure.state.slices import Bounds
 
 if TYPE_CHECKING:
     import pyarrow as pa
+
+T = TypeVar("T")
 
 
 class ConnectorError(Exception):
     """A failure that the user can act on. pz masks secrets in it before anyone sees it."""
 
-    def __init__(self, code: Code, message: str, hint: str | None = None) -> None:
+    def __init__(self, code: Code, message: str, hint: str | None = None, transient: Transient | None = None) -> None:
+        """Only a `transient` failure is retried."""
         super().__init__(message)
+        self.transient = transient
         self.error = NodeError(code, message, hint)
 
 
@@ -47,6 +54,8 @@ class Stream(NamedTuple):
     schema: "pa.Schema"
     batches: "Iterator[pa.RecordBatch]"
     columns: tuple[Column, ...] | None = None
+    resume: "Callable[[], Iterator[pa.RecordBatch]] | None" = None
+    """After a transient failure, the batches that follow the last one yielded."""
 
 
 class Query(NamedTuple):
@@ -94,15 +103,25 @@ class Context(Protocol):
 
     def ambiguous_dates(self, columns: tuple[str, ...]) -> None: ...
 
+    def request(self, action: Callable[[], T], repeatable: bool = True) -> T:
+        """Makes one remote request under the rate limit. A repeatable one is repeated after a transient failure."""
+
+    def offer_token(self, token: str) -> None:
+        """What a feed's next read gets as its token, once every sink has this read's rows."""
+
 
 class ReadRequest(NamedTuple):
-    """pz applies the contract and the pushdown to whatever comes back, so a connector may ignore either."""
+    """pz applies the contract, the pushdown and the bounds to whatever comes back, so a connector may ignore them."""
 
     entity: str
     read: Read
     pushdown: Pushdown = Pushdown()
     native: bool = True
     batch_bytes: int = 2**20
+    bounds: Bounds | None = None
+    token: str | None = None
+    any_row: bool = False
+    """Whether pz only wants to know if some row is within the bounds."""
 
 
 class WriteRequest(NamedTuple):
@@ -133,6 +152,9 @@ class Connector(Protocol):
 
     def write(self, request: WriteRequest, context: Context) -> WriteSession: ...
 
+    def settle(self, request: WriteRequest) -> bool | None:
+        """Whether a commit that was cut off took effect, or None if that is unknown. Finish it if you can."""
+
 
 class Plugin(NamedTuple):
     spec: ConnectorSpec
@@ -140,17 +162,25 @@ class Plugin(NamedTuple):
     """From the connection's resolved options and the project's directory."""
 
 
-def proved(scan: Scan, sql: Sql, rows: int | None = None) -> Scan:
-    """The scan, or a more careful one, once it has run through all its rows or the given number without an error."""
-    while scan.guarded:
+def persisting(scan: Scan, action: Callable[[Scan], T]) -> T:
+    """Runs the action on ever more careful scans, until one gets through or the input is found at fault."""
+    while True:
         try:
-            sql.rows(f"SELECT max(hash(*COLUMNS(*))) FROM (FROM ({scan.sql}) LIMIT {rows or 'ALL'})")
-            break
+            return action(scan)
         except SqlError as error:
-            if error.kind != "input" or scan.otherwise is None:
+            if error.kind != "input" or scan.otherwise is None or raised_by_guard(str(error)):
                 raise
             scan = scan.otherwise(error)
-    return scan
+
+
+def proved(scan: Scan, sql: Sql, rows: int | None = None) -> Scan:
+    """The scan, or a more careful one, once it has run through all its rows or the given number without an error."""
+
+    def attempt(each: Scan) -> Scan:
+        sql.rows(f"SELECT max(hash(*COLUMNS(*))) FROM (FROM ({each.sql}) LIMIT {rows or 'ALL'})")
+        return each
+
+    return persisting(scan, attempt) if scan.guarded else scan
 
 
 def identity_of(path: Path) -> FileIdentity:

@@ -6,7 +6,10 @@ from typing import Literal, NamedTuple, TypeAlias
 from pz_pure.artifacts.run_results import details, outcome, phases_json, timings
 from pz_pure.compile.manifest import Node
 from pz_pure.problems import Problem
+from pz_pure.run.messages import BreakerChanged, RetryScheduled
 from pz_pure.run.results import NodeResult, RunStatus, Tally
+from pz_pure.state.drift import Drift
+from pz_pure.state.entries import FULL_SCHEMA, columns_json
 
 
 class RunStarted(NamedTuple):
@@ -43,6 +46,21 @@ class AmbiguousDates(NamedTuple):
     columns: tuple[str, ...]
 
 
+class SourceDrifted(NamedTuple):
+    node: Node
+    entity: str
+    policy: str
+    changes: tuple[Drift, ...]
+    observed: tuple[tuple[str, str], ...]
+
+
+class RetentionSwept(NamedTuple):
+    runs: int = 0
+    workdirs: int = 0
+    bytes: int = 0
+    failures: int = 0
+
+
 class RunCompleted(NamedTuple):
     status: RunStatus
     counts: Tally
@@ -52,7 +70,18 @@ class RunCompleted(NamedTuple):
 
 
 Happening: TypeAlias = (
-    RunStarted | NodeStarted | NodeProgress | NodeCompleted | Notice | AmbiguousDates | RunCompleted | Problem
+    RunStarted
+    | NodeStarted
+    | NodeProgress
+    | NodeCompleted
+    | Notice
+    | AmbiguousDates
+    | RunCompleted
+    | Problem
+    | SourceDrifted
+    | RetryScheduled
+    | BreakerChanged
+    | RetentionSwept
 )
 
 
@@ -71,6 +100,8 @@ def masked(what: Happening, mask: Callable[[str], str]) -> Happening:
                 error = error._replace(message=mask(error.message), hint=error.hint and mask(error.hint))
             files = tuple(file._replace(path=mask(file.path)) for file in result.work.files)
             return NodeCompleted(result._replace(error=error, work=result.work._replace(files=files)))
+        case RetryScheduled():
+            return what._replace(reason=mask(what.reason))
         case Notice():
             return what._replace(message=mask(what.message))
     return what
@@ -97,13 +128,33 @@ def event_fields(what: Happening) -> tuple[str, dict[str, object]] | None:
                 "errorMessage": result.error and result.error.text,
             }
             fields = {"nodeId": result.node.id, **outcome(result), **error, "timings": timings(result)}
+            if operations := result.work.operations:
+                fields["ops"] = dict(zip(("executed", "retried", "throttleWaitMs"), operations, strict=True))
             return "node_completed", fields | details(result)
+        case RetryScheduled(node, attempt, most, delay_ms, reason):
+            counts = {"attempt": attempt, "maxAttempts": most, "delayMs": delay_ms}
+            return "retry_scheduled", {"nodeId": node.id, "name": node.name, **counts, "reason": reason}
+        case BreakerChanged(connection, old, new, trigger, cool_down_ms):
+            states = {"instance": f"conn:{connection}", "oldState": old, "newState": new}
+            return "breaker_state_changed", {**states, "trigger": trigger, "coolDownMs": cool_down_ms}
+        case SourceDrifted(node, entity, policy, changes, observed):
+            return "source_drift_detected", {
+                "nodeId": node.id,
+                "connection": node.connection,
+                "entity": entity,
+                "policy": policy,
+                "changes": [dict(zip(("kind", "column", "from", "to"), change, strict=True)) for change in changes],
+                "observed": columns_json(observed),
+                "hintsHash": FULL_SCHEMA,
+            }
+        case RetentionSwept(runs, _, size, failures):
+            return "retention_swept", {"runsSwept": runs, "bytesFreed": size, "failures": failures}
         case Notice(_, message, connection) if connection:
             return "connector_log", {"level": "warn", "connection": connection, "message": message}
         case AmbiguousDates(node, entity, columns):
             subject: dict[str, object] = {"nodeId": node.id, "connection": node.connection, "entity": entity}
             return "ambiguous_date_inference_detected", subject | {"columns": columns, "format": "text"}
-        case RunCompleted(status, counts, duration_ms, phases_ms):
+        case RunCompleted(status, ended, duration_ms, phases_ms):
             phases = phases_json({phase: ms for phase, ms in phases_ms.items() if phase != "finalize"})
-            return "run_completed", {"status": status, **counts._asdict(), "durationMs": duration_ms, "phases": phases}
+            return "run_completed", {"status": status, **ended._asdict(), "durationMs": duration_ms, "phases": phases}
     return None

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from pz_pure.run.results import NodeResult, RunStatus
+from pz_pure.state.entries import FULL_SCHEMA, columns_json, watermark_of
 
 _COMPACT = json.JSONEncoder(separators=(",", ":"))
 _ALWAYS_CHEAP = 256 * 2**10
@@ -32,7 +33,10 @@ def details(result: NodeResult) -> dict[str, object]:
         {"path": f.path, "size": f.size, "modifiedNs": f.modified_ns, "changedNs": f.changed_ns, "inode": f.inode}
         for f in work.files
     ]
+    caught_up = work.progress.caught_up if work.progress and not work.provenance else None
     fields: dict[str, object] = {
+        "provenance": work.provenance,
+        "caughtUp": caught_up,
         "connector": result.connector,
         "connection": result.connector and result.node.connection,
         "strategy": result.strategy and result.strategy.removesuffix("_stream"),
@@ -41,7 +45,7 @@ def details(result: NodeResult) -> dict[str, object]:
         "stagedAs": work.staged_as,
         "inPlaceFiles": files,
     }
-    return {key: value for key, value in fields.items() if value}
+    return {key: value for key, value in fields.items() if value or value is False}
 
 
 def outcome(result: NodeResult) -> dict[str, object]:
@@ -57,8 +61,16 @@ def outcome(result: NodeResult) -> dict[str, object]:
 
 def node_json(result: NodeResult) -> str:
     error = result.error and {"code": result.error.code, "message": result.error.text}
-    stalls = {"timings": stalls} if (stalls := timings(result)) else {}
-    return _COMPACT.encode({"id": result.node.id, **outcome(result), "error": error, **stalls, **details(result)})
+    work, progress = result.work, result.work.progress
+    mark = watermark_of(progress.watermark) if progress and progress.watermark else None
+    recorded = {
+        "timings": timings(result),
+        "ops": work.operations and work.operations._asdict(),
+        "observed_schema": work.observed and {"columns": columns_json(work.observed), "hintsHash": FULL_SCHEMA},
+        "watermark": mark and mark.mark and {"cursor": mark.cursor, "type": mark.type, "value": mark.mark.text},
+    }
+    present = {key: value for key, value in recorded.items() if value}
+    return _COMPACT.encode({"id": result.node.id, **outcome(result), "error": error, **present, **details(result)})
 
 
 def phases_json(phases_ms: Mapping[str, int]) -> dict[str, int]:

@@ -4,9 +4,10 @@ import json
 import re
 
 from pz_pure.compile.endpoints import location
-from pz_pure.compile.manifest import Check, Manifest, Node, Pipeline, SinkWrite
+from pz_pure.compile.manifest import Check, Manifest, Node, Pipeline, SinkWrite, SourceLoad, Work
 from pz_pure.hidden import show
 from pz_pure.project import connections
+from pz_pure.project.model import NOW, WATERMARK, Incremental
 
 
 def pretty(value: object) -> str:
@@ -46,8 +47,19 @@ def compiled_sql(manifest: Manifest) -> dict[str, str]:
             outputs = (
                 _output(child.name, child.work, manifest) for child in below if isinstance(child.work, SinkWrite)
             )
-            files[f"{node.name}.sql"] = "".join(outputs) + show(node.work.sql) + "\n"
+            cursors = (_cursor(manifest.nodes[parent].work) for parent in node.parents)
+            files[f"{node.name}.sql"] = "".join((*outputs, *cursors)) + show(node.work.sql) + "\n"
     return files
+
+
+def _cursor(load: Work) -> str:
+    """The bounds are applied as the source lands, so the query shows `true` in their place."""
+    if not (isinstance(load, SourceLoad) and isinstance(sync := load.read.sync, Incremental)):
+        return ""
+    bounds = " and ".join(
+        " ".join(f"{sync.cursor} {b.operator} {show(b.sql)}".split()) for b in sync.floors + sync.ceilings
+    )
+    return f"-- incremental: {load.key} ({bounds.replace(WATERMARK, 'watermark').replace(NOW, 'run_started_at')})\n"
 
 
 def _output(name: str, sink: SinkWrite, manifest: Manifest) -> str:

@@ -1,7 +1,7 @@
 """DuckDB's column types as values."""
 
 import unicodedata
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cache
 from typing import NamedTuple
 
@@ -88,6 +88,10 @@ _NAMES = {name.lower(): name for name in (*_ALIASES, *_OTHERS, *MOMENTS)}
 _NAMES |= {alias: name for name, aliases in _ALIASES.items() for alias in aliases}
 _BY_PRECISION = ("TIMESTAMP_S", *["TIMESTAMP_MS"] * 3, *["TIMESTAMP"] * 3, *["TIMESTAMP_NS"] * 3)
 _EXAMPLES = "use a DuckDB type, such as bigint, varchar, decimal(12,2), timestamptz, int[] or struct(a int)"
+
+
+def select_nulls(columns: Iterable[Column]) -> str:
+    return "SELECT " + ", ".join(f"NULL::{column.type} AS {identifier(column.name)}" for column in columns)
 
 
 def header_key(name: str) -> str:

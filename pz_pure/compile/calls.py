@@ -8,7 +8,6 @@ from typing import NamedTuple
 from pz_pure.codes import Code
 from pz_pure.document import Entries, Entry, Value, doc_of, value_of
 from pz_pure.hidden import Hidden, HiddenText
-from pz_pure.options import unsupported
 from pz_pure.problems import Place, Problem, Refusal, suggest
 from pz_pure.project.model import Project
 from pz_pure.project.variables import unset
@@ -33,6 +32,10 @@ def source_table(connection: str, entity: str) -> str:
     return re.sub(r"[^A-Za-z0-9_]", "_", f"src_{connection}__{entity}")
 
 
+def watermark_mark(number: int) -> str:
+    return f"__pz_watermark_{number}__"
+
+
 def cte_name(pipeline: str) -> str:
     return f"__pz_cte__{pipeline}"
 
@@ -47,6 +50,7 @@ class Calls:
     constants: RunConstants
     sources: list[EntityCall] = field(default_factory=list)
     sinks: list[EntityCall] = field(default_factory=list)
+    watermarks: list[EntityCall] = field(default_factory=list)
     refs: dict[str, Place] = field(default_factory=dict)
     variables: dict[str, str] = field(default_factory=dict)
     found: list[Problem] = field(default_factory=list)
@@ -58,13 +62,13 @@ class Calls:
             "ref": lambda: self._ref(at, *_names(name, Code.BAD_REFERENCE, at, args, options, "pipeline")),
             "var": lambda: self._var(at, *_lookup(name, at, args, options)),
             "env": lambda: self._env(at, *_lookup(name, at, args, options)),
+            "watermark": lambda: self._watermark(
+                at, *_names(name, Code.BAD_WATERMARK, at, args, options, "connection", "entity")
+            ),
             "this": lambda: f"staging.{self.pipeline}",
             "run_id": lambda: self._constant(at, name, self.constants.run_id),
             "run_started_at": lambda: self._constant(at, name, self.constants.run_started_at),
         }
-        if name not in functions:
-            code, hint = unsupported("incremental reads")
-            raise Refusal(code, f"{name}() is not supported", at, hint)
         return functions[name]()
 
     def _source(self, call: EntityCall) -> str:
@@ -74,6 +78,10 @@ class Calls:
     def _sink(self, call: EntityCall) -> str:
         self.sinks.append(call)
         return SINK_MARK
+
+    def _watermark(self, at: Place, connection: str, entity: str) -> str:
+        self.watermarks.append(EntityCall(connection, entity, Entries(at)))
+        return watermark_mark(len(self.watermarks) - 1)
 
     def _ref(self, at: Place, name: str) -> str:
         target = self.project.pipelines.get(name)

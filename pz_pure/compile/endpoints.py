@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from pz_pure.codes import Code
 from pz_pure.compile.calls import EntityCall, source_table
 from pz_pure.compile.manifest import Node, SinkWrite, SourceLoad
+from pz_pure.document import value_of
 from pz_pure.problems import Place, Problem, suggest
 from pz_pure.project.entities import check_entity_name, read_side, write_side
 from pz_pure.project.model import Connection, Project
@@ -45,7 +46,7 @@ def sink_nodes(calls: Mapping[str, list[EntityCall]], project: Project, found: l
         if write := connection.writes.get(call.entity):
             _only_in_yaml([call], "write", write.options.doc.at, found)
         else:
-            write = write_side(call.options, key, call.entity, connection.spec, connection.options, found)
+            write = write_side(call.options, key, call.entity, connection, found)
         sink = SinkWrite(call.connection, call.entity, write, at, pipeline)
         label = key if key not in sinks else f"{key} {len(sinks)}"
         sinks[label], targets[label] = sink, (connection.spec.name, location(sink, connection) or key)
@@ -91,14 +92,12 @@ def _source(calls: list[EntityCall], project: Project, found: list[Problem]) -> 
         _only_in_yaml(calls, "read", read.options.doc.at, found)
         return SourceLoad(name, entity, read, read.options.doc.at)
     declaring = [call.options for call in calls if call.options.entries] or [calls[0].options]
-    reads = [
-        read_side(doc, f"{name}.{entity}", entity, connection.spec, connection.options, found) for doc in declaring
-    ]
-    for doc, other in zip(declaring, reads, strict=True):
-        if other != reads[0]:
+    read = read_side(declaring[0], f"{name}.{entity}", entity, connection, found)
+    for doc in declaring:
+        if value_of(doc) != value_of(declaring[0]):
             message = f"the read of {name}.{entity} has different options at {declaring[0].at}"
             found.append(Problem(Code.TWO_SURFACES, message, doc.at, "give them once, in connections.yml"))
-    return SourceLoad(name, entity, reads[0], declaring[0].at)
+    return SourceLoad(name, entity, read, declaring[0].at)
 
 
 def _only_in_yaml(calls: list[EntityCall], side: str, declared: Place, found: list[Problem]) -> None:

@@ -6,7 +6,7 @@ from hashlib import sha256
 
 from pz_pure.compile.manifest import Check, Node, Pipeline, SinkWrite, SourceLoad
 from pz_pure.hidden import show
-from pz_pure.project.model import Connection, CustomSql
+from pz_pure.project.model import Connection, CustomSql, Incremental
 from pz_pure.sqltext import meaning
 
 RECIPE = 1
@@ -27,7 +27,13 @@ def _meaning(node: Node, connections: Mapping[str, Connection]) -> object:
     match node.work:
         case SourceLoad(connection, entity, read):
             contract = read.contract and [[column.name, str(column.type)] for column in read.contract]
-            return [_place(connections[connection]), entity, contract, show(dict(read.options.values))]
+            sync: list[object] = [] if read.sync is None else ["files"]
+            if isinstance(read.sync, Incremental):
+                sync = [
+                    read.sync.cursor,
+                    [(b.operator, meaning(show(b.sql))) for b in read.sync.floors + read.sync.ceilings],
+                ]
+            return [_place(connections[connection]), entity, contract, show(dict(read.options.values)), *sync]
         case Pipeline(sql, origin):
             return [meaning(show(sql)), origin.sidecar.materialization]
         case Check(_, check):

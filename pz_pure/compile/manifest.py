@@ -15,6 +15,11 @@ class SourceLoad(NamedTuple):
     read: Read
     at: Place
 
+    @property
+    def key(self) -> str:
+        """What its state is stored under."""
+        return f"{self.connection}.{self.entity}"
+
 
 class Pipeline(NamedTuple):
     """`sql` is what runs. It is a hidden value if it holds one; `show(sql)` is what artifacts get."""

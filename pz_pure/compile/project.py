@@ -9,6 +9,7 @@ from returns.result import Failure, Result, Success
 
 from pz_pure.codes import Code
 from pz_pure.compile.calls import Calls, RunConstants, source_table
+from pz_pure.compile.delivery import delivery_problems, with_watermarks
 from pz_pure.compile.endpoints import sink_nodes, source_nodes
 from pz_pure.compile.gates import check_nodes, gate_sinks
 from pz_pure.compile.graph import cycles, reachable, topological
@@ -16,6 +17,7 @@ from pz_pure.compile.ids import identify
 from pz_pure.compile.manifest import KINDS, Check, Manifest, Node, Pipeline
 from pz_pure.compile.query import inline, query_of, source_line
 from pz_pure.compile.render import Renderer
+from pz_pure.compile.watermarks import Comparison, lift
 from pz_pure.problems import Place, Problem, Problems, Refusal, has_errors, in_order, listed
 from pz_pure.project.model import CheckRule, CustomSql, PipelineFile, Project
 from pz_pure.sqltext import meaning, named_tables
@@ -27,6 +29,7 @@ def compile_project(project: Project, environ: Mapping[str, str], run: RunConsta
     found += renderer.share_macros()
     queries: dict[str, str] = {}
     calls: dict[str, Calls] = {}
+    reads: dict[str, list[list[Comparison]]] = {}
     for name, pipeline in project.pipelines.items():
         text, calls[name] = renderer.render(pipeline)
         found += calls[name].found
@@ -34,12 +37,15 @@ def compile_project(project: Project, environ: Mapping[str, str], run: RunConsta
             try:
                 sinks = [sink.options.at for sink in calls[name].sinks]
                 queries[name] = query_of(text, sinks, partial(_place_in, pipeline))
+                if calls[name].watermarks:
+                    queries[name], reads[name] = lift(queries[name], calls[name].watermarks)
             except Refusal as refusal:
                 found.append(refusal.problem)
 
     ephemeral = {name for name, each in project.pipelines.items() if each.sidecar.materialization == "ephemeral"}
     found += _ephemeral_problems(ephemeral, calls) + _cycle_problems(calls)
     sources = source_nodes((call for own in calls.values() for call in own.sources), project, found)
+    sources = with_watermarks(sources, reads, calls, found)
     nodes = sources | sink_nodes({name: own.sinks for name, own in calls.items()}, project, found)
     nodes |= check_nodes(project.pipelines.values(), project.pipelines, found)
     if has_errors(found):
@@ -54,6 +60,7 @@ def compile_project(project: Project, environ: Mapping[str, str], run: RunConsta
     )
     connections = {name: connection for name, connection in sorted(project.connections.items()) if connection}
     found += _unused(project, calls) + _hidden_dependencies(nodes)
+    found += delivery_problems(nodes, connections)
     if has_errors(found):
         return Failure(in_order(found))
     return Success(

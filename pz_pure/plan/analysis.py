@@ -44,21 +44,27 @@ _Operator = Literal["=", "<>", "<", "<=", ">", ">=", "LIKE"]
 _DEEPEST_FILTER = 50
 
 
-def analyse(sql: str) -> Analysis:
-    """SQL that sqlglot cannot parse reads nothing, as far as this analysis can tell."""
+def parse(sql: str) -> exp.Expr | None:
     try:
         (tree,) = _DIALECT.parse(sql)
     except (SqlglotError, RecursionError, ValueError):
-        tree = None
-    if tree is None:
+        return None
+    return tree
+
+
+def staging_tables(tree: exp.Expr) -> Iterator[exp.Table]:
+    return (table for table in tree.find_all(exp.Table) if fold(table.db) == "staging" and not table.catalog)
+
+
+def analyse(sql: str) -> Analysis:
+    """SQL that sqlglot cannot parse reads nothing, as far as this analysis can tell."""
+    if (tree := parse(sql)) is None:
         return Analysis({}, None)
     needs: dict[str, tuple[Need, ...]] = {}
     # The two lexers differ on rarer strings and numbers, so a constant is pushed only if ours saw it too.
     words = frozenset(meaning(sql))
-    for table in tree.find_all(exp.Table):
-        if fold(table.db) == "staging" and not table.catalog:
-            name = fold(table.name)
-            needs[name] = (*needs.get(name, ()), _need(table, words))
+    for table in staging_tables(tree):
+        needs[fold(table.name)] = (*needs.get(fold(table.name), ()), _need(table, words))
     return Analysis(needs, _row_wise(tree) if len(needs) == 1 else None)
 
 
@@ -73,7 +79,7 @@ def _own_nodes(select: exp.Select) -> Iterator[exp.Expr]:
             yield from child.walk()
 
 
-def _is_plain(table: exp.Expr) -> bool:
+def is_plain(table: exp.Expr) -> bool:
     alias = table.args.get("alias")
     return (
         isinstance(table, exp.Table)
@@ -85,7 +91,7 @@ def _is_plain(table: exp.Expr) -> bool:
 
 def _is_trusted(node: exp.Expr) -> bool:
     if isinstance(node, exp.Table):
-        return _is_plain(node)
+        return is_plain(node)
     if isinstance(node, exp.Column) and fold(node.name) == "rowid":
         return False
     if isinstance(node, exp.Columns | exp.Dot) or (isinstance(node, exp.Anonymous) and fold(node.name) == "columns"):
@@ -105,13 +111,14 @@ def _need(table: exp.Table, words: frozenset[str]) -> Need:
         return Need()
     scope = _Scope(fold(table.alias_or_name), relations, words)
     where = select.args.get("where")
-    conjuncts = list(_flatten(where.this, exp.And)) if where else []
-    pushed = [p for part in conjuncts if (p := scope.predicate(part, 0))] if _keeps_rows(table, select) else []
+    conjuncts = list(flatten(where.this, exp.And)) if where else []
+    conjuncts = [part for part in conjuncts if part != exp.true()]
+    pushed = [p for part in conjuncts if (p := scope.predicate(part, 0))] if keeps_rows(table, select) else []
     aliases = frozenset(fold(node.alias) for node in nodes if isinstance(node, exp.Alias))
     return Need(scope.columns(nodes), combine("AND", pushed), len(pushed) == len(conjuncts), aliases)
 
 
-def _flatten(node: exp.Expr, connector: type[exp.Expr]) -> Iterator[exp.Expr]:
+def flatten(node: exp.Expr, connector: type[exp.Expr]) -> Iterator[exp.Expr]:
     pending = [node]
     while pending:
         node = pending.pop()
@@ -123,7 +130,7 @@ def _flatten(node: exp.Expr, connector: type[exp.Expr]) -> Iterator[exp.Expr]:
             yield node
 
 
-def _keeps_rows(table: exp.Table, select: exp.Select) -> bool:
+def keeps_rows(table: exp.Table, select: exp.Select) -> bool:
     """Whether no join pads the table with NULLs, or looks at its rows without passing them on."""
     joins = select.args.get("joins") or []
     if any(join.method not in ("", "NATURAL") for join in joins):
@@ -194,7 +201,7 @@ class _Scope(NamedTuple):
             case exp.Not():
                 return Combine("NOT", (inner,)) if (inner := self.predicate(node.this, depth + 1)) else None
             case exp.And() | exp.Or():
-                parts = [self.predicate(part, depth + 1) for part in _flatten(node, type(node))]
+                parts = [self.predicate(part, depth + 1) for part in flatten(node, type(node))]
             case exp.Between() if _used(node) == {"this", "low", "high"}:
                 parts = [self._compare(node.this, op, [node.args[end]]) for op, end in ((">=", "low"), ("<=", "high"))]
             case exp.In() if _used(node) == {"this", "expressions"}:
@@ -216,17 +223,21 @@ class _Scope(NamedTuple):
         return mirrored or self._compare(node.this, operator, [node.expression])
 
 
+def is_deterministic(node: exp.Expr) -> bool:
+    """Whether it gives the same for the same row, and looks at no other."""
+    # DuckDB reads some bare words, such as `localtime`, as calls.
+    if isinstance(node, exp.Column) and re.fullmatch(r"current_\w+|localtime(stamp)?", fold(node.name)):
+        return False
+    return isinstance(
+        node, (*_SCALARS, *_DETERMINISTIC, exp.From, exp.Where, exp.Table, exp.TableAlias)
+    ) and _is_trusted(node)
+
+
 def _row_wise(tree: exp.Expr) -> RowWise | None:
     if not isinstance(tree, exp.Select) or not _used(tree) <= {"expressions", "from_", "where"}:
         return None
-    allowed = (*_SCALARS, *_DETERMINISTIC, exp.From, exp.Where, exp.Table, exp.TableAlias)
-    # DuckDB reads some bare words, such as `localtime`, as calls.
-    clock = re.compile(r"current_\w+|localtime(stamp)?")
-    for node in _own_nodes(tree):
-        if not (isinstance(node, allowed) and _is_trusted(node)):
-            return None
-        if isinstance(node, exp.Column) and clock.fullmatch(fold(node.name)):
-            return None
+    if not all(map(is_deterministic, _own_nodes(tree))):
+        return None
     stars = [item.this if isinstance(item, exp.Column) else item for item in tree.expressions if item.is_star]
     names = [fold(item.alias_or_name) for item in tree.expressions if isinstance(item, exp.Alias | exp.Column)]
     named = not stars and len(set(names)) == len(tree.expressions)

@@ -16,7 +16,9 @@ from pz_pure.plan.budget import Budget, budget_for
 from pz_pure.plan.needs import Analysis
 from pz_pure.plan.pushdown import Pushdown, pushdown_for
 from pz_pure.problems import Problem, Problems, in_order
+from pz_pure.project.model import Incremental
 from pz_pure.spec import Capability
+from pz_pure.sqltext import fold
 
 Strategy: TypeAlias = Literal["native_scan", "native_copy", "arrow_stream", "duck_sql"]
 DEEPEST_VIEW = 16
@@ -106,18 +108,24 @@ def _source(
         pushed = pushed._replace(columns=None)
     if not (native or connection.spec.can(Capability.PREDICATE_PUSHDOWN)):
         pushed = pushed._replace(predicate=None, whole_filter=False)
+    sync, watched = load.read.sync, engine.on_source_drift != "ignore" and load.read.contract is None
+    if watched:  # Drift is judged on all the columns.
+        pushed = pushed._replace(columns=None)
+    elif isinstance(sync, Incremental) and pushed.columns is not None:
+        pushed = pushed._replace(columns=tuple(sorted({*pushed.columns, fold(sync.cursor)})))
     place = location(load, connection)
     in_place = (
         native
         and connection.spec.can(Capability.IN_PLACE)
-        and not engine.always_stage
+        and not (engine.always_stage or sync or watched)
         # The file is then read by other nodes, which the connection's cap does not count.
         and connection.max_concurrency is None
         and not any(isinstance(value, Hidden) for value in load.read.options.values.values())
         and not (place and any(_overlap(place.path, target) for target in written))
     )
     fuses = in_place and _child_reads_all(node, pushed.columns, manifest, analysis_of, filtered=pushed.whole_filter)
-    reason = f"{why}; read=full" + ("; large files may stay in place" if in_place else "")
+    shape = f"incremental cursor={sync.cursor}" if isinstance(sync, Incremental) else "feed" if sync else "full"
+    reason = f"{why}; read={shape}" + ("; large files may stay in place" if in_place else "")
     return Step(node, "native_scan" if native else "arrow_stream", reason, pushed, in_place, fuses)
 
 

@@ -2,18 +2,20 @@
 
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 
 from returns.result import Failure, Result, Success
 
 from pz_pure.codes import Code
 from pz_pure.document import Doc, Entries, Entry, Scalar
-from pz_pure.options import Option, Options, as_map, read_options, unsupported
+from pz_pure.options import Option, Options, as_map, read_options
 from pz_pure.problems import Problem, Problems, listed, suggest
 from pz_pure.project.entities import check_entity_name, read_side, write_side
 from pz_pure.project.model import Connection, Read, Write
+from pz_pure.project.resilience import RETRY_BLOCK, read_rate_limit, read_retry
 from pz_pure.project.settings import RETIRED_OUTPUTS
 from pz_pure.project.variables import expand, missing, references
-from pz_pure.spec import ConnectorSpec, Specs
+from pz_pure.spec import Capability, ConnectorSpec, Specs
 
 FILE = "connections.yml"
 NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
@@ -24,12 +26,10 @@ CONNECTION = (
     Option(
         "allow_unsigned_extensions", "text", "pz loads no DuckDB extensions", choices=("false",), code=Code.UNSUPPORTED
     ),
+    RETRY_BLOCK,
+    Option("rate_limit", "map", "paces the connector's requests", code=Code.MISPLACED_LIMIT),
 )
-_REFUSED = {
-    "retry": unsupported("automatic retries"),
-    "rate_limit": unsupported("rate limits"),
-}
-_RESERVED = (*(option.name for option in CONNECTION), *_REFUSED)
+_RESERVED = tuple(option.name for option in CONNECTION)
 _SIDES = (Option("read", "map", "options for source()"), Option("write", "map", "options for sink()"))
 
 
@@ -66,13 +66,19 @@ def resolve(connection: Connection, environ: Mapping[str, str]) -> Result[Option
 def _connection(entry: Entry, specs: Specs, found: list[Problem]) -> Connection | None:
     what = f"connection {entry.key}"
     doc = as_map(entry.value, what, Code.BAD_YAML, found)._replace(at=entry.at)
-    own = read_options(doc.only(*_RESERVED), CONNECTION, what, Code.BAD_YAML, found, _REFUSED)
+    own = read_options(doc.only(*_RESERVED), CONNECTION, what, Code.BAD_YAML, found)
     spec = _spec(own, specs, found)
     if spec is None:
         return None
     # The reserved keys join the schema here only so that a typo can be matched to one of them.
     schema = (*(option._replace(required=False) for option in CONNECTION), *spec.connection)
     config = read_options(doc.without(*_RESERVED), schema, what, Code.BAD_OPTION, found, references=True)
+    retry, rate_limit = read_retry(own, None, found), read_rate_limit(own, found)
+    if rate_limit and not spec.can(Capability.GATED_OPERATIONS):
+        found.append(
+            Problem(Code.CANNOT_PACE, f"connector {spec.name} makes no requests", own.at("rate_limit"), "remove it")
+        )
+    connection = Connection(entry.key, spec, config, own.integer("max_concurrency"), retry, rate_limit)
     reads: dict[str, Read] = {}
     writes: dict[str, Write] = {}
     for entity in own.section("entities").entries:
@@ -84,10 +90,10 @@ def _connection(entry: Entry, specs: Specs, found: list[Problem]) -> Connection 
         body = as_map(entity.value, f"entity {name}", Code.BAD_YAML, found)
         sides = read_options(body, _SIDES, f"entity {name}", Code.BAD_YAML, found)
         if (read := sides.section("read")._replace(at=sides.at("read"))).entries:
-            reads[entity.key] = read_side(read, name, entity.key, spec, config, found)
+            reads[entity.key] = read_side(read, name, entity.key, connection, found)
         if (write := sides.section("write")._replace(at=sides.at("write"))).entries:
-            writes[entity.key] = write_side(write, name, entity.key, spec, config, found)
-    return Connection(entry.key, spec, config, own.integer("max_concurrency"), reads, writes)
+            writes[entity.key] = write_side(write, name, entity.key, connection, found)
+    return replace(connection, reads=reads, writes=writes)
 
 
 def _spec(own: Options, specs: Specs, found: list[Problem]) -> ConnectorSpec | None:

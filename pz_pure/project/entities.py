@@ -7,11 +7,17 @@ from pz_pure.columns.types import Column, header_key, parse_type
 from pz_pure.document import Entries, Entry, Scalar, is_null
 from pz_pure.options import Option, Options, Refused, Schema, read_options, unsupported
 from pz_pure.problems import Place, Problem, Refusal
-from pz_pure.project.model import Read, Write
+from pz_pure.project.model import Connection, Read, Write
+from pz_pure.project.resilience import RETRY_BLOCK, read_retry
+from pz_pure.project.sync import read_sync
 from pz_pure.spec import Capability, ConnectorSpec, Side
 
 _VALUE = Code.BAD_WRITE_OPTION
-READ = (Option("columns", "map", "the contract: each column's name and DuckDB type", code=Code.BAD_YAML),)
+READ = (
+    Option("columns", "map", "the contract: each column's name and DuckDB type", code=Code.BAD_YAML),
+    Option("sync", "map", "makes the read incremental", code=_VALUE),
+    RETRY_BLOCK,
+)
 WRITE = (
     Option(
         "strategy", "text", "how rows reach the target", "append", choices=("append", "replace", "merge"), code=_VALUE
@@ -27,6 +33,7 @@ WRITE = (
         code=_VALUE,
     ),
     Option("duplicates", "text", "consent to repeated rows in an append", choices=("accept",), code=_VALUE),
+    RETRY_BLOCK,
 )
 _COLUMN = (
     Option("type", "text", "the column's DuckDB type", required=True),
@@ -39,13 +46,11 @@ _REFUSED: Refused = {
     "table": _IN_NAME,
     "rate_limit": _ON_CONNECTION,
     "max_concurrency": _ON_CONNECTION,
-    "retry": unsupported("automatic retries"),
 }
 _REFUSED_IN_READ: Refused = {
     **_REFUSED,
-    "incremental": (Code.RETIRED_INCREMENTAL, "remove it"),
+    "incremental": (Code.RETIRED_INCREMENTAL, "write `sync: {mode: incremental, cursor: ...}`"),
     "variant": (Code.UNSUPPORTED, "declare the column as `json` in `columns`"),
-    "sync": unsupported("incremental reads"),
 }
 _REFUSED_IN_WRITE: Refused = {
     **_REFUSED,
@@ -65,20 +70,24 @@ def check_entity_name(entity: str, at: Place, found: list[Problem]) -> None:
         found.append(Problem(Code.BAD_ENTITY_NAME, f"{entity!r} is not a valid entity name", at, hint))
 
 
-def read_side(doc: Entries, what: str, entity: str, spec: ConnectorSpec, config: Options, found: list[Problem]) -> Read:
-    before = len(found)
+def read_side(doc: Entries, what: str, entity: str, connection: Connection, found: list[Problem]) -> Read:
+    spec, config, before = connection.spec, connection.options, len(found)
     own, options = _split(doc, READ, spec.read, f"the read of {what}", {**_REFUSED_IN_READ, **spec.refused}, found)
     if not spec.can(Capability.NATIVE_SCAN, Capability.ARROW_READ):
         found.append(Problem(Code.BAD_OPTION, f"connector {spec.name} cannot read", doc.at, "use another connection"))
     if spec.review and len(found) == before:
         found += spec.review(Side("read", entity, options, config))
-    return Read(_contract(own.section("columns"), found) if "columns" in own.values else None, options)
+    contract = _contract(own.section("columns"), found) if "columns" in own.values else None
+    sync = read_sync(own.section("sync")._replace(at=own.at("sync")), contract, found) if "sync" in own.values else None
+    if contract and spec.added_columns:
+        declared = {header_key(column.name) for column in contract}
+        added = spec.added_columns(Side("read", entity, options, config))
+        contract += tuple(column for column in added if header_key(column.name) not in declared)
+    return Read(contract, options, sync, read_retry(own, connection.retry, found))
 
 
-def write_side(
-    doc: Entries, what: str, entity: str, spec: ConnectorSpec, config: Options, found: list[Problem]
-) -> Write:
-    before = len(found)
+def write_side(doc: Entries, what: str, entity: str, connection: Connection, found: list[Problem]) -> Write:
+    spec, config, before = connection.spec, connection.options, len(found)
     own, options = _split(doc, WRITE, spec.write, f"the write of {what}", {**_REFUSED_IN_WRITE, **spec.refused}, found)
     write = Write(
         own.text("strategy") or "",
@@ -86,6 +95,8 @@ def write_side(
         own.names("partition_by"),
         own.text("schema_policy") or "",
         options,
+        "duplicates" in own.values,
+        read_retry(own, connection.retry, found),
     )
     if spec.review and len(found) == before:
         found += spec.review(Side("write", entity, options, config, write.partition_by))

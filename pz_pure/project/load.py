@@ -19,6 +19,12 @@ FOLDERS = ("pipelines", "macros")
 RETIRED_FOLDERS = ("sources", "sinks")
 TOP_FILES = (settings.FILE, connections.FILE, "project.yaml", "connections.yaml")
 SUFFIXES = (".sql", ".yml", ".yaml", ".jinja", ".j2")
+NO_PROJECT = Problem(
+    Code.BAD_YAML,
+    "there is no project.yml here",
+    Place(settings.FILE),
+    "run pz in a project's directory, pass --project DIR, or start one with `pz init NAME`",
+)
 
 
 def load(
@@ -31,8 +37,7 @@ def load(
     paths = sorted(files)
     found = _misplaced(paths)
     if settings.FILE not in files:
-        hint = "run pz in a project's directory, pass --project DIR, or start one with `pz init NAME`"
-        return Failure((*found, Problem(Code.BAD_YAML, "there is no project.yml here", Place(settings.FILE), hint)))
+        return Failure((*found, NO_PROJECT))
 
     sidecar_paths = _under(paths, "pipelines", ".yml")
     yaml_paths = [path for path in (settings.FILE, connections.FILE, *sidecar_paths) if path in files]

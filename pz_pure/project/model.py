@@ -1,7 +1,7 @@
 """A loaded project."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, TypeAlias
 
 from pz_pure.columns.types import Column
@@ -9,6 +9,49 @@ from pz_pure.document import Value
 from pz_pure.options import Options
 from pz_pure.problems import Place, Problems
 from pz_pure.spec import ConnectorSpec
+
+WATERMARK, NOW = "__pz_watermark__", "__pz_now__"
+"""Stand, in a bound's SQL, for the stored watermark and the run's start."""
+
+
+class RetryPolicy(NamedTuple):
+    max_attempts: int = 3
+    base_ms: int = 1000
+    max_ms: int = 30_000
+    backoff: str = "exponential"
+
+
+class RateLimit(NamedTuple):
+    per_minute: int
+    burst: int
+
+
+class BreakerPolicy(NamedTuple):
+    failure_threshold: int
+    cool_down_ms: int
+
+
+class Bound(NamedTuple):
+    """The cursor must stand in this relation to the value of the SQL."""
+
+    operator: str
+    sql: str
+
+
+class Incremental(NamedTuple):
+    """`stop` is the SQL of the value at which a window ends for good, or for this run if it holds NOW."""
+
+    cursor: str
+    floors: tuple[Bound, ...]
+    ceilings: tuple[Bound, ...]
+    stop: str | None
+    at: Place
+
+
+class Feed(NamedTuple):
+    """The connector knows what is new, from a token that pz stores for it."""
+
+    at: Place
 
 
 @dataclass(frozen=True)
@@ -22,21 +65,28 @@ class Engine:
     memory_limit: str | None
     duckdb_threads: int | None
     temp_directory: str | None
+    node_timeout_ms: int | None
+    breaker: BreakerPolicy | None
+    on_source_drift: str
+    keep_last: int | None
+    """How many runs keep their staging. None keeps all."""
 
 
-@dataclass(frozen=True)
-class Read:
+class Read(NamedTuple):
     contract: tuple[Column, ...] | None
     options: Options
+    sync: Incremental | Feed | None = None
+    retry: RetryPolicy | None = None
 
 
-@dataclass(frozen=True)
-class Write:
+class Write(NamedTuple):
     strategy: str
     keys: tuple[str, ...]
     partition_by: tuple[str, ...]
     schema_policy: str
     options: Options
+    accepts_duplicates: bool = False
+    retry: RetryPolicy | None = None
 
 
 @dataclass(frozen=True)
@@ -47,8 +97,10 @@ class Connection:
     spec: ConnectorSpec
     options: Options
     max_concurrency: int | None
-    reads: Mapping[str, Read]
-    writes: Mapping[str, Write]
+    retry: RetryPolicy | None
+    rate_limit: RateLimit | None
+    reads: Mapping[str, Read] = field(default_factory=dict)
+    writes: Mapping[str, Write] = field(default_factory=dict)
 
 
 class NotNull(NamedTuple):

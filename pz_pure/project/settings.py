@@ -11,6 +11,7 @@ from pz_pure.document import Doc, Entries, Value, Written, value_of
 from pz_pure.options import Option, Options, as_map, read_options, unsupported
 from pz_pure.problems import Problem, Problems, suggest
 from pz_pure.project.model import Engine
+from pz_pure.project.resilience import read_breaker
 from pz_pure.project.variables import expand, missing, references
 from pz_pure.units import percentage, size_bytes
 
@@ -22,6 +23,16 @@ PROJECT = (
     Option("version", "text", "any text, such as 1", required=True),
     Option("vars", "map", "values for `var()`; `--vars` overrides them", code=Code.BAD_VARS),
     Option("engine", "map", "how the project runs", code=Code.BAD_ENGINE),
+    Option("retention", "map", "which runs keep their staging; `off` keeps all", code=Code.BAD_RETENTION),
+    Option(
+        "on_source_drift",
+        "text",
+        "what a change in a contract-less source's columns does",
+        "ignore",
+        choices=("ignore", "warn", "fail"),
+        code=Code.BAD_DRIFT_POLICY,
+    ),
+    Option("state", "map", "where state is kept", code=Code.BAD_STATE_SETTING),
     Option("connectors", "list", "PipelineZ's package list; entries for its built-in connectors have no effect"),
     Option("pz", "text", "PipelineZ's version range; it has no effect"),
 )
@@ -34,6 +45,8 @@ ENGINE = (
     Option(
         "stage", "text", "`always` copies every source and pipeline into staging", "auto", choices=("auto", "always")
     ),
+    Option("node_timeout", "duration", "how long one attempt at a node may take", minimum=1),
+    Option("breaker", "map", "pauses a connection that keeps failing"),
     Option("duckdb", "map", "DuckDB's own settings"),
 )
 DUCKDB = (
@@ -41,6 +54,8 @@ DUCKDB = (
     Option("threads", "integer", "DuckDB's worker threads; unset, one per core", minimum=1, maximum=1024),
     Option("temp_directory", "text", "where DuckDB spills; unset, the run's directory"),
 )
+RETENTION = (Option("keep_last", "integer", "how many of the newest runs", 10, minimum=1),)
+STATE = (Option("backend", "text", "files under .pz/state", "local", choices=("local",)),)
 _PACKAGE = (Option("package", "text", "the package's id", required=True), Option("version", "text", "its version"))
 _BUILT_IN = [
     f"Pz.Connector.{name}"
@@ -56,11 +71,7 @@ _REFUSED = {
         Code.UNSUPPORTED,
         "remove it; pz downloads nothing, and has DuckDB's json, parquet and icu built in",
     ),
-    "retention": unsupported("retention"),
-    "on_source_drift": unsupported("drift detection"),
-    "state": unsupported("stored state"),
 }
-_REFUSED_IN_ENGINE = {"node_timeout": unsupported("node timeouts"), "breaker": unsupported("circuit breaker")}
 _LEAST_MEMORY = 32 * 2**20
 
 
@@ -75,13 +86,17 @@ class Settings(NamedTuple):
 def read_settings(
     doc: Doc, overrides: Mapping[str, Value], environ: Mapping[str, str], found: list[Problem]
 ) -> Settings:
-    top = read_options(as_map(doc, FILE, Code.BAD_YAML, found), PROJECT, FILE, Code.BAD_YAML, found, _REFUSED)
+    entries = as_map(doc, FILE, Code.BAD_YAML, found)
+    retention = entries.find("retention")
+    keeps_all = bool(retention and getattr(retention.value, "text", "").lower() in ("off", "false", "no"))
+    top = read_options(entries.without(*["retention"] * keeps_all), PROJECT, FILE, Code.BAD_YAML, found, _REFUSED)
+    found += state_problems(top.section("state"), environ)
     _check_packages(top, found)
     declared = top.section("vars").without(*overrides)
     found += missing(declared, environ)
     values = {entry.key: value_of(expand(entry.value, environ)) for entry in declared.entries}
     variables = {name: environ[name] for name, _ in references(declared) if name in environ}
-    engine = _engine(top.section("engine"), found)
+    engine = _engine(top, keeps_all, found)
     return Settings(top.text("name") or "", top.text("version") or "", engine, {**values, **overrides}, variables)
 
 
@@ -97,8 +112,18 @@ def parse_vars(text: str) -> Result[Mapping[str, Value], Problems]:
     return Failure((Problem(Code.BAD_VARS, "--vars must be a JSON object", None, hint),))
 
 
-def _engine(doc: Entries, found: list[Problem]) -> Engine:
-    engine = read_options(doc, ENGINE, "engine", Code.BAD_ENGINE, found, _REFUSED_IN_ENGINE)
+def state_problems(doc: Entries, environ: Mapping[str, str]) -> list[Problem]:
+    found: list[Problem] = []
+    read_options(doc, STATE, "state", Code.BAD_STATE_SETTING, found)
+    if not doc.find("backend") and environ.get("PZ_STATE_BACKEND", "local") not in ("", "local"):
+        code, hint = unsupported("remote state")
+        found.append(Problem(code, "PZ_STATE_BACKEND names a remote backend", None, hint))
+    return found
+
+
+def _engine(top: Options, keeps_all: bool, found: list[Problem]) -> Engine:
+    retention = read_options(top.section("retention"), RETENTION, "retention", Code.BAD_RETENTION, found)
+    engine = read_options(top.section("engine"), ENGINE, "engine", Code.BAD_ENGINE, found)
     duckdb = read_options(engine.section("duckdb"), DUCKDB, "engine.duckdb", Code.BAD_ENGINE, found)
     limit = duckdb.text("memory_limit")
     if limit is not None and not percentage(limit) and (size_bytes(limit) or 0) < _LEAST_MEMORY:
@@ -114,6 +139,10 @@ def _engine(doc: Entries, found: list[Problem]) -> Engine:
         memory_limit=limit,
         duckdb_threads=duckdb.integer("threads"),
         temp_directory=duckdb.text("temp_directory"),
+        node_timeout_ms=engine.integer("node_timeout"),
+        breaker=read_breaker(engine, found),
+        on_source_drift=top.text("on_source_drift") or "ignore",
+        keep_last=None if keeps_all else retention.integer("keep_last"),
     )
 
 

@@ -7,8 +7,9 @@ from typing import NamedTuple
 from pz_pure.codes import Code
 from pz_pure.compile.manifest import Check
 from pz_pure.project.model import AcceptedValues, CustomSql, Freshness, NotNull, RowCount, Unique
-from pz_pure.run.results import NodeError
+from pz_pure.run.results import NodeError, Work
 from pz_pure.sqltext import fold, identifier, literal, staged, subquery
+from pz_pure.state.entries import Watermark, watermark_of
 
 SAMPLES = 5
 _SAMPLE_COLUMNS = 12
@@ -20,14 +21,37 @@ class CheckSql(NamedTuple):
     samples: str
 
 
-def check_sql(check: Check, now_ms: int) -> CheckSql:
-    offending = subquery(_offending(check, now_ms))
+class Leniency(NamedTuple):
+    """What the incremental reads above a check excuse. A gate that a quiet night fails would wedge the load."""
+
+    behind: bool = False
+    """A window has not caught up."""
+    some_empty: bool = False
+    all_empty: bool = False
+    watermarks: tuple[Watermark, ...] = ()
+
+
+def leniency(slices: Sequence[Work]) -> Leniency:
+    """From the work of the sources above the check."""
+    made = [(work.rows, work.progress) for work in slices if work.progress]
+    empty = [rows == 0 for rows, _ in made]
+    marks = tuple(watermark_of(progress.watermark) for _, progress in made if progress.watermark)
+    return Leniency(
+        any(progress.caught_up is False or progress.partial for _, progress in made),
+        any(empty),
+        any(empty) and all(empty),
+        marks,
+    )
+
+
+def check_sql(check: Check, now_ms: int, lenient: Leniency | None = None) -> CheckSql:
+    offending = subquery(_offending(check, now_ms, lenient or Leniency()))
     # Ordered, so that the same data always gives the same samples.
     samples = f"SELECT COLUMNS(*)::VARCHAR FROM (FROM {offending} ORDER BY ALL LIMIT {SAMPLES})"
     return CheckSql(f"SELECT count(*) FROM {offending}", samples)
 
 
-def _offending(check: Check, now_ms: int) -> str:
+def _offending(check: Check, now_ms: int, lenient: Leniency) -> str:
     """One row per violation. Columns are qualified, so that a missing one cannot bind to an alias or a function."""
     table = f"{staged(check.pipeline)} AS checked"
     match check.check.rule:
@@ -40,11 +64,17 @@ def _offending(check: Check, now_ms: int) -> str:
                 f"SELECT {keys}, count(*) AS occurrences FROM {table} WHERE {known} GROUP BY {keys} HAVING count(*) > 1"
             )
         case RowCount(least, most):
-            outside = f"count(*) < {least or 0}" + ("" if most is None else f" OR count(*) > {most}")
+            least = 0 if lenient.behind or lenient.all_empty else least or 0
+            outside = f"count(*) BETWEEN {int(lenient.some_empty)} AND {least - 1}" + (
+                "" if most is None else f" OR count(*) > {most}"
+            )
             return f"SELECT count(*) AS row_count FROM {table} HAVING {outside}"
         case Freshness(column, max_age_ms):
             newest = f"max({_column(column)})"
-            stale = f"coalesce({newest} < to_timestamp({(now_ms - max_age_ms) / 1000}), true)"
+            marks = [w.mark for w in lenient.watermarks if w.mark and w.mark.is_time and fold(w.cursor) == fold(column)]
+            newest = f"coalesce({newest}, {max(marks, key=lambda mark: mark.value).sql})" if marks else newest
+            excused = "true" if lenient.behind else f"{lenient.some_empty and not marks} AND count(*) = 0"
+            stale = f"NOT ({excused}) AND coalesce({newest} < to_timestamp({(now_ms - max_age_ms) / 1000}), true)"
             return f"SELECT {newest} AS {identifier(f'max({column})')} FROM {table} HAVING {stale}"
         case AcceptedValues(column, values):
             return f"FROM {table} WHERE NOT {_accepted(_column(column), values)}"

@@ -3,6 +3,7 @@
     waiting -> ready -> running -> ended
                         running -> committing -> ended      a sink: Prepared, Commit, Finished
                         running -> deferred -> ended        a view whose rows nobody has read yet
+                        running -> backoff -> ready         after a transient failure
 
 The rules:
 
@@ -13,79 +14,48 @@ The rules:
 - A sink writes in two steps. It is told to commit only after all its parents have ended well, and otherwise to abort.
 - A deferred node lets its only child start. If the child succeeds, the deferred nodes above it end first, with its
   row count. If it fails, the error could be any of theirs, so they all run again, this time as tables.
+- A node in backoff, or behind an open breaker, holds no slot. It waits for a breaker at most twice the cool-down.
+- The commit of an append is never retried, since it may have happened. Nor is an attempt that timed out.
 - Once cancelled, nothing starts and nothing new commits. A commit under way finishes.
 """
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple, TypeAlias
 
 from pyrsistent import PMap, PSet, pmap, pset
 
-from pz_pure.compile.manifest import Pipeline
+from pz_pure.codes import Code
+from pz_pure.compile.manifest import Node, Pipeline, SinkWrite, SourceLoad
 from pz_pure.plan.plan import Plan
+from pz_pure.project.model import RetryPolicy
+from pz_pure.run.breaker import Breaker
+from pz_pure.run.messages import (
+    Abort,
+    BreakerChanged,
+    Cancel,
+    Command,
+    Commit,
+    Deferred,
+    Event,
+    Failed,
+    Finished,
+    Interrupt,
+    Prepared,
+    Report,
+    RetryScheduled,
+    Start,
+    Stopped,
+)
+from pz_pure.run.policy import Transient, after_failure
 from pz_pure.run.results import NodeError, NodeResult, Status, Work
 
 LARGE_ROWS = 100_000
+_MORE_TIME = "raise engine.node_timeout, or make the node do less"
 
 
-class Finished(NamedTuple):
-    node: str
-    work: Work
-
-
-class Deferred(NamedTuple):
-    node: str
-    work: Work
-
-
-class Prepared(NamedTuple):
-    node: str
-    work: Work
-
-
-class Failed(NamedTuple):
-    node: str
-    work: Work
-    error: NodeError
-
-
-class Stopped(NamedTuple):
-    """The node gave way to Interrupt or Abort."""
-
-    node: str
-    work: Work
-
-
-class Cancel(NamedTuple):
-    pass
-
-
-class Start(NamedTuple):
-    node: str
-    attempt: int
-    may_defer: bool
-
-
-class Commit(NamedTuple):
-    node: str
-
-
-class Abort(NamedTuple):
-    node: str
-
-
-class Interrupt(NamedTuple):
-    node: str
-
-
-class Report(NamedTuple):
-    result: NodeResult
-
-
-Event: TypeAlias = Finished | Deferred | Prepared | Failed | Stopped | Cancel
-Command: TypeAlias = Start | Commit | Abort | Interrupt | Report
-_Phase: TypeAlias = Literal["waiting", "running", "deferred", "committing", "ended"]
+_Phase: TypeAlias = Literal["waiting", "running", "backoff", "deferred", "committing", "ended"]
 
 
 class _Slot(NamedTuple):
@@ -94,6 +64,9 @@ class _Slot(NamedTuple):
     attempts: int = 0
     work: Work = Work()
     doomed: bool = False
+    failures: int = 0
+    verdict: NodeError | None = None
+    """The node has failed, and only waits to stop or for its parents to end."""
 
 
 @dataclass(frozen=True)
@@ -105,8 +78,9 @@ class _Graph:
     rank: Mapping[str, int]
     children: Mapping[str, tuple[str, ...]]
     lane: Mapping[str, str]
-    """The connection whose cap a node counts against, or "" for none."""
+    """The connection whose cap or breaker a node is subject to, or "" for none."""
     fail_fast: bool
+    seed: str
 
 
 @dataclass(frozen=True)
@@ -119,17 +93,38 @@ class RunState:
     left: int
     stopping: bool = False
     cancelled: bool = False
+    timers: PMap[str, int] = field(default_factory=pmap)
+    """When a node's backoff, its attempt's time, or its patience with a breaker ends."""
+    breakers: PMap[str, Breaker] = field(default_factory=pmap)
+
+    @property
+    def wake_at(self) -> int | None:
+        """When a Tick is next needed."""
+        reopening = (breaker.until for breaker in self.breakers.values() if breaker.state == "open")
+        return min((*self.timers.values(), *reopening), default=None) if self.timers or self.breakers else None
 
     @property
     def done(self) -> bool:
         return self.left == 0
 
 
-def begin(plan: Plan, selected: frozenset[str], fail_fast: bool = False) -> tuple[RunState, list[Command]]:
-    """`selected` includes the parents of everything in it."""
+def retry_policy(node: Node) -> RetryPolicy:
+    work = node.work
+    own = work.read.retry if isinstance(work, SourceLoad) else work.write.retry if isinstance(work, SinkWrite) else None
+    return own or RetryPolicy()
+
+
+def begin(
+    plan: Plan, selected: frozenset[str], fail_fast: bool = False, seed: str = "", now: int = 0
+) -> tuple[RunState, list[Command]]:
+    """`selected` includes the parents of everything in it. `seed` decides the jitter. Times are milliseconds."""
     manifest = plan.manifest
     nodes = [node for name, node in manifest.nodes.items() if name in selected]
-    capped = {name for name, connection in manifest.connections.items() if connection.max_concurrency}
+    capped = {
+        name
+        for name, connection in manifest.connections.items()
+        if connection.max_concurrency or manifest.engine.breaker
+    }
     graph = _Graph(
         plan,
         tuple(node.name for node in nodes),
@@ -137,45 +132,55 @@ def begin(plan: Plan, selected: frozenset[str], fail_fast: bool = False) -> tupl
         {node.name: tuple(name for name in manifest.children[node.name] if name in selected) for node in nodes},
         {node.name: node.connection if node.connection and node.connection in capped else "" for node in nodes},
         fail_fast,
+        seed,
     )
-    turn = _Turn(RunState(graph, pmap({n.name: _Slot(len(n.parents)) for n in nodes}), pmap(), pset(), len(nodes)))
+    turn = _Turn(RunState(graph, pmap({n.name: _Slot(len(n.parents)) for n in nodes}), pmap(), pset(), len(nodes)), now)
     for node in nodes:
         if not node.parents:
             turn.make_ready(node.name)
     return turn.finish()
 
 
-def step(state: RunState, event: Event) -> tuple[RunState, list[Command]]:
-    turn = _Turn(state)
+def step(state: RunState, event: Event, now: int = 0) -> tuple[RunState, list[Command]]:
+    turn = _Turn(state, now)
     match event:
         case Cancel():
             turn.state = replace(turn.state, cancelled=True)
             turn.stop()
         case Finished(node, work):
+            turn.tell_breaker(node, None)
             turn.settle_above(node, work.rows)
             turn.end(node, "success", work)
         case Deferred(node, work):
             turn.defer(node, work)
-        case Prepared(node, _) if state.stopping:
+        case Prepared(node, _) if state.stopping or state.slots[node].verdict:
             turn.commands.append(Abort(node))
         case Prepared(node, work):
             turn.settle_above(node, work.rows)
+            turn.set_timer(node, None)
             turn.update(node, phase="committing")
             turn.commands.append(Commit(node))
-        case Failed(node, work, error) if state.slots[node].phase == "committing" or not turn.deferred_above(node):
-            turn.end(node, "failed", work, error)
-        case Failed(node) if not state.stopping:
-            turn.rewind(node)
-        case Failed(node, work) | Stopped(node, work):
+        case Stopped(node, work, True) if state.slots[node].verdict:
+            turn.stop()
+            turn.fail(
+                node, work, NodeError(Code.WOULD_NOT_STOP, "the node timed out and would not stop", _MORE_TIME), True
+            )
+        case Failed(node, work) | Stopped(node, work) if verdict := state.slots[node].verdict:
+            turn.fail(node, work, verdict, True)
+        case Failed():
+            turn.retry_or_fail(event)
+        case Stopped(node, work):
             turn.give_up(node, work)
+    turn.expire()
     return turn.finish()
 
 
 class _Turn:
     """One transition in the making. Each change replaces `state`; the state it began with is untouched."""
 
-    def __init__(self, state: RunState) -> None:
-        self.state = state
+    def __init__(self, state: RunState, now: int) -> None:
+        self.state, self._now = state, now
+        self._engine = state.graph.plan.manifest.engine
         self.commands: list[Command] = []
         self._graph = state.graph
         self._nodes = state.graph.plan.manifest.nodes
@@ -190,10 +195,86 @@ class _Turn:
         self.state = replace(self.state, ready=ready.set(lane, ready.get(lane, 0) ^ (1 << self._graph.rank[name])))
 
     def make_ready(self, name: str) -> None:
-        if not self.state.stopping:
+        if verdict := self.state.slots[name].verdict:
+            self.end(name, "failed", self.state.slots[name].work, verdict)
+        elif not self.state.stopping:
             self._toggle_ready(name)
 
+    def set_timer(self, name: str, after_ms: int | None) -> None:
+        timers = self.state.timers
+        if after_ms is not None or timers:
+            self.state = replace(
+                self.state, timers=timers.discard(name) if after_ms is None else timers.set(name, self._now + after_ms)
+            )
+
+    def _set_breaker(self, lane: str, new: Breaker, trigger: str) -> None:
+        old = self.state.breakers.get(lane, Breaker())
+        self.state = replace(self.state, breakers=self.state.breakers.set(lane, new))
+        if new.state != old.state:
+            cool_down = new.until - self._now if new.state == "open" else 0
+            self.commands.append(BreakerChanged(lane, old.state, new.state, trigger, cool_down))
+
+    def tell_breaker(self, name: str, transient: Transient | None) -> None:
+        if self._engine.breaker and (lane := self._graph.lane[name]):
+            new = self.state.breakers.get(lane, Breaker()).after(self._engine.breaker, transient, self._now)
+            self._set_breaker(
+                lane, new, f"{new.failures} transient failure(s) in a row" if transient else "the probe got through"
+            )
+
+    def retry_or_fail(self, event: Failed) -> None:
+        name, work, error, transient, spent = event
+        node, slot = self._nodes[name], self.state.slots[name]
+        self.tell_breaker(name, transient)
+        failures, policy = slot.failures + spent + 1, retry_policy(node)
+        in_doubt = (
+            slot.phase == "committing" and isinstance(node.work, SinkWrite) and node.work.write.strategy == "append"
+        )
+        again = (
+            None
+            if in_doubt or self.state.stopping
+            else after_failure(policy, failures, transient, self._graph.seed + name)
+        )
+        if again is None:
+            self.fail(name, work, error, transient is not None)
+            return
+        self._vacate(name)
+        self.update(name, phase="backoff", failures=failures, work=work)
+        self.set_timer(name, again.delay_ms)
+        self.commands.append(RetryScheduled(node, again.attempt, policy.max_attempts, again.delay_ms, error.message))
+
+    def fail(self, name: str, work: Work, error: NodeError, surely_its_own: bool) -> None:
+        if not self.deferred_above(name):
+            self.end(name, "failed", work, error)
+        elif self.state.stopping:
+            self.give_up(name, work)
+        else:
+            self.update(name, work=work, verdict=error if surely_its_own else None)
+            self._rewind(name)
+
+    def expire(self) -> None:
+        for lane, breaker in sorted(self.state.breakers.items()):
+            self._set_breaker(lane, breaker.at(self._now), "the cool-down ended")
+        for name in sorted(name for name, at in self.state.timers.items() if at <= self._now):
+            if name not in self.state.timers:
+                continue
+            self.set_timer(name, None)
+            slot, lane = self.state.slots[name], self._graph.lane[name]
+            if slot.phase == "backoff":
+                self.update(name, phase="waiting")
+                self.make_ready(name)
+            elif slot.phase == "running":
+                message = f"the node took longer than {self._engine.node_timeout_ms}ms"
+                self.update(name, verdict=NodeError(Code.TIMED_OUT, message, _MORE_TIME))
+                self.commands.append(Interrupt(name))
+            elif self.state.breakers[lane].state != "closed":
+                self._toggle_ready(name)
+                message = f"connection {lane} kept failing, and its breaker stayed open"
+                self.fail(
+                    name, slot.work, NodeError(Code.BREAKER_OPEN, message, "run `pz retry` once it is back"), True
+                )
+
     def _vacate(self, name: str) -> None:
+        self.set_timer(name, None)
         self.state = replace(self.state, active=self.state.active.discard(name))
 
     def deferred_above(self, name: str) -> list[str]:
@@ -208,7 +289,7 @@ class _Turn:
             self.give_up(name, work)
             return
         self._vacate(name)
-        self.update(name, phase="deferred", work=work)
+        self.update(name, phase="deferred", work=work, verdict=None)
         (child,) = self._graph.children[name]
         self.update(child, unmet=0)
         self.make_ready(child)
@@ -217,7 +298,7 @@ class _Turn:
         for above in self.deferred_above(name):
             self._report(above, "success", self.state.slots[above].work._replace(rows=rows))
 
-    def rewind(self, name: str) -> None:
+    def _rewind(self, name: str) -> None:
         head, *rest = *self.deferred_above(name), name
         self._vacate(name)
         self.update(head, phase="waiting")
@@ -232,7 +313,8 @@ class _Turn:
 
     def _report(self, name: str, status: Status, work: Work | None = None, error: NodeError | None = None) -> None:
         slot = self.update(name, phase="ended", work=work or Work())
-        self.state = replace(self.state, left=self.state.left - 1, active=self.state.active.discard(name))
+        self._vacate(name)
+        self.state = replace(self.state, left=self.state.left - 1)
         planned, connections = self._graph.plan.steps[name], self._graph.plan.manifest.connections
         result = NodeResult(planned.node, status, slot.work, error, slot.attempts)
         if slot.attempts and planned.node.connection:
@@ -268,7 +350,7 @@ class _Turn:
         slots = self.state.slots
         self.commands += (Interrupt(name) for name in sorted(self.state.active) if slots[name].phase == "running")
         for rank, name in enumerate(self._graph.order):
-            if ready >> rank & 1:
+            if ready >> rank & 1 or slots[name].phase == "backoff":
                 self.give_up(name, Work())
 
     def _may_defer(self, name: str) -> bool:
@@ -283,6 +365,8 @@ class _Turn:
 
     def _has_room(self, lane: str) -> bool:
         cap = self._graph.plan.manifest.connections[lane].max_concurrency if lane else None
+        if (breaker := self.state.breakers.get(lane)) and breaker.state != "closed":
+            cap = int(breaker.state == "half_open")
         return cap is None or sum(self._graph.lane[name] == lane for name in self.state.active) < cap
 
     def finish(self) -> tuple[RunState, list[Command]]:
@@ -292,8 +376,14 @@ class _Turn:
                 break
             name = self._graph.order[(startable & -startable).bit_length() - 1]
             attempt = self.state.slots[name].attempts + 1
-            self.commands.append(Start(name, attempt, self._may_defer(name)))
+            self.commands.append(Start(name, attempt, self._may_defer(name), self.state.slots[name].failures))
+            self.set_timer(name, self._engine.node_timeout_ms)
             self._toggle_ready(name)
             self.update(name, phase="running", attempts=attempt)
             self.state = replace(self.state, active=self.state.active.add(name))
+        for lane, breaker in self.state.breakers.items():
+            if breaker.state != "closed" and self._engine.breaker:
+                for found in re.finditer("1", f"{self.state.ready.get(lane, 0):b}"[::-1]):
+                    if (name := self._graph.order[found.start()]) not in self.state.timers:
+                        self.set_timer(name, 2 * self._engine.breaker.cool_down_ms)
         return self.state, self.commands

@@ -11,7 +11,9 @@ from pz_pure.plan.predicate import columns_of, to_sql
 from pz_pure.plan.pushdown import Pushdown
 from pz_pure.problems import listed, suggest
 from pz_pure.run.results import FileIdentity, NodeError
-from pz_pure.sqltext import fold, identifier, subquery
+from pz_pure.sqltext import fold, identifier, literal, subquery
+from pz_pure.state.marks import cursor_type_of, is_time
+from pz_pure.state.slices import Bounds
 
 LARGE_BYTES = 32 * 2**20
 
@@ -72,7 +74,12 @@ def contract_mismatch(contract: Sequence[Column], live: Sequence[Column]) -> Nod
 
 
 def landing(
-    sql: str, present: Sequence[Column], contract: Sequence[Column] | None, pushdown: Pushdown, guarded: bool
+    sql: str,
+    present: Sequence[Column],
+    contract: Sequence[Column] | None,
+    pushdown: Pushdown,
+    guarded: bool,
+    bounds: Bounds | None = None,
 ) -> Landing | NodeError:
     """`sql` returns the columns `present`, and is `guarded` if computing them can fail on a bad value."""
     targets = {column.name: column for column in contract or present}
@@ -86,11 +93,33 @@ def landing(
         items = (f"{conform(identifier(s.name), s.type, t.type, failing(t))} AS {identifier(t.name)}" for s, t in pairs)
         sql = f"SELECT {', '.join(items)} FROM {subquery(sql)}"
     predicate = pushdown.predicate
-    if predicate is None or not set(columns_of(predicate)) <= {fold(column.name) for column in wanted}:
-        return Landing(sql, predicate is None, guarded)
-    test = to_sql(predicate)
-    if guarded:
-        # Rejected rows are converted too: a bad value must fail, or widen its column, with or without the filter.
-        every = ", ".join(identifier(column.name) for column in wanted)
-        test = f"CASE WHEN {test} THEN true ELSE hash({every}) IS NULL END"
-    return Landing(f"SELECT * FROM {subquery(sql)} WHERE {test}", True, guarded)
+    pushed = predicate is not None and set(columns_of(predicate)) <= {fold(column.name) for column in wanted}
+    tests = [to_sql(predicate)] if predicate and pushed else []
+    if bounds:
+        if isinstance(within := _within(bounds, wanted), NodeError):
+            return within
+        tests.append(within)
+    if tests:
+        test = " AND ".join(tests)
+        if guarded:
+            # Rejected rows are converted too: a bad value must fail, or widen its column, with or without the filter.
+            every = ", ".join(identifier(column.name) for column in wanted)
+            test = f"CASE WHEN {test} THEN true ELSE hash({every}) IS NULL END"
+        sql = f"SELECT * FROM {subquery(sql)} WHERE {test}"
+    return Landing(sql, pushed or predicate is None, guarded)
+
+
+def _within(bounds: Bounds, columns: Sequence[Column]) -> str | NodeError:
+    """The test that enforces the bounds, whatever the connector did with them."""
+    column = next((column for column in columns if fold(column.name) == fold(bounds.cursor)), None)
+    if column is None:
+        hint = suggest(bounds.cursor, (column.name for column in columns))
+        return NodeError(Code.CURSOR_MISMATCH, f"the source has no column '{bounds.cursor}' for a cursor", hint)
+    kind = cursor_type_of(column.type)
+    edges = [edge.mark for edge in (bounds.lower, bounds.upper) if edge]
+    if kind and all(mark.is_time == is_time(kind) for mark in edges):
+        return bounds.sql(is_time(kind))
+    # A file with no rows shows no types, so only a value is at fault.
+    cause = f"cannot be compared with {edges[0].text}" if kind else "cannot be a cursor"
+    message = f"{Code.CURSOR_MISMATCH} column '{column.name}' is {column.type}, which {cause}"
+    return f"CASE WHEN {identifier(column.name)} IS NULL THEN {bounds.nulls} ELSE error({literal(message)}) END"

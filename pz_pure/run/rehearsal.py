@@ -6,14 +6,7 @@ from pz_pure.codes import Code
 from pz_pure.compile.manifest import Check, Node, Pipeline, SinkWrite, SourceLoad
 from pz_pure.compile.query import source_line
 from pz_pure.problems import Place, Problem, suggest
-from pz_pure.sqltext import fold, identifier, meaning
-
-
-def empty_source(load: SourceLoad) -> str | None:
-    """A query with the source's columns, if a contract gives them."""
-    if load.read.contract is None:
-        return None
-    return "SELECT " + ", ".join(f"NULL::{column.type} AS {identifier(column.name)}" for column in load.read.contract)
+from pz_pure.sqltext import fold, meaning
 
 
 def columns_depend_on_data(sql: str) -> bool:

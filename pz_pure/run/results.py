@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple, TypeAlias
 
 from pz_pure.codes import Code
 from pz_pure.compile.manifest import Node
+from pz_pure.state.entries import Change, Payload
 
 Status: TypeAlias = Literal["success", "failed", "skipped"]
 RunStatus: TypeAlias = Literal["running", "success", "completed_with_failures", "fatal"]
@@ -35,6 +36,24 @@ class Stage(NamedTuple):
     ms: int
 
 
+class Progress(NamedTuple):
+    """How far an incremental read got."""
+
+    change: Change | None
+    """What to store once every sink below has committed. None if state must stay as it is."""
+    caught_up: bool | None = None
+    watermark: Payload | None = None
+    """The watermark that the read arrived at, whether or not it is stored."""
+    partial: bool = False
+    """Whether it read a range that the user chose."""
+
+
+class Operations(NamedTuple):
+    executed: int = 0
+    retried: int = 0
+    throttle_wait_ms: int = 0
+
+
 class Work(NamedTuple):
     """What an executor did."""
 
@@ -46,6 +65,11 @@ class Work(NamedTuple):
     staged_as: Literal["table", "view", "in_place"] | None = None
     files: tuple[FileIdentity, ...] = ()
     """Those read in place."""
+    progress: Progress | None = None
+    observed: tuple[tuple[str, str], ...] | None = None
+    """Names and types, if drift was looked for."""
+    provenance: Literal["reused", "carried_forward"] | None = None
+    operations: Operations | None = None
 
 
 class NodeResult(NamedTuple):

@@ -34,16 +34,23 @@ def dispatch(arguments: Sequence[str]) -> int:
     from pz_pure.codes import Code
     from pz_pure.problems import Problem, suggest
     from pz_shell.cli import manual
-    from pz_shell.cli.verbs import VERBS, refuse
+    from pz_shell.cli.common import refuse
+    from pz_shell.cli.verbs import VERBS
     from pz_shell.report.output import complain, say
 
     verb, *rest = arguments or ["--help"]
+    family = [name for name in VERBS if name.startswith(f"{verb} ")]
+    if family and rest and rest[0] not in _HELP:
+        verb = f"{verb} {rest.pop(0)}"
+    if family and " " not in verb:
+        say("\n\n".join(map(manual.verb_help, family)))
+        return 0 if rest else 2
     if verb == "--version":
         from importlib.metadata import version
 
         say(f"pz {version('pz')}")
     elif verb in (*_HELP, "help"):
-        say(manual.verb_help(rest[0]) if rest and rest[0] in VERBS else manual.overview())
+        say(manual.verb_help(" ".join(rest)) if " ".join(rest) in VERBS else manual.overview())
     elif verb not in VERBS:
         return refuse([Problem(Code.USAGE, f"'{verb}' is not a pz command", None, suggest(verb, VERBS))])
     elif any(argument in _HELP for argument in rest):

@@ -14,10 +14,33 @@ FLAGS = {
     "log_format": ("--log-format text|json", "json prints one event per line, and nothing else, on stdout"),
     "connect": ("--connect", "also reach every connection, and compare each source with its contract"),
     "no_lock_check": ("--no-lock-check", "accepted for PipelineZ's scripts; pz has no lock file to check"),
+    "full_refresh": (
+        "--full-refresh",
+        "read as on a first run, whatever state or staging there is; targets are not emptied",
+    ),
+    "until_caught_up": ("--until-caught-up", "run again and again until every window has caught up"),
+    "max_runs": ("--max-runs N", "the most passes of --until-caught-up (default: 100)"),
+    "from_": ("--from VALUE", "read again from this cursor value, into merge sinks, and leave the watermark alone"),
+    "to": ("--to VALUE", "the last cursor value of that range"),
+    "run": ("--run ID", "the run to finish (default: the newest with work undone)"),
+    "assume_committed": ("--assume-committed SINK", "an append in doubt did arrive"),
+    "assume_not_committed": ("--assume-not-committed SINK", "an append in doubt did not arrive"),
+    "json": ("--json", "one JSON object per line"),
+    "limit": ("--limit N", "only the newest N"),
+    "keep_last": ("--keep-last N", "spare the newest N runs (default: 1)"),
+    "older_than": ("--older-than DURATION", "spare the runs younger than this, and always the newest"),
+    "purge": ("--purge", "delete whole run directories, and so their history"),
+    "dry_run": ("--dry-run", "only say what would happen"),
+    "value": ("--value VALUE", "the new watermark; times are in UTC"),
+    "cursor": ("--cursor COLUMN", "for a new entry, its cursor"),
+    "type": ("--type TYPE", "for a new entry: int, bigint, decimal, date or timestamp"),
+    "to_run": ("--to-run ID", "the run whose watermark to restore"),
+    "reason": ("--reason TEXT", "goes into the audit log"),
+    "yes": ("--yes", "do not ask; required without a terminal"),
     "template": ("-t, --template ID", "what to start from (default: minimal)"),
     "list_templates": ("--list-templates", "list the templates"),
 }
-_POSITIONAL = {"names": "[NAME...]", "name": "[NAME]"}
+_POSITIONAL = {"names": "[NAME...]", "name": "[NAME]", "key": "KEY", "only": "[KEY]", "keys": "[KEY...]"}
 
 
 def overview() -> str:

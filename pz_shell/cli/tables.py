@@ -13,7 +13,10 @@ if TYPE_CHECKING:
 
 def plan_text(planned: "Planned") -> str:
     from pz_pure.artifacts.plan_json import NO_LIMIT, NO_THREADS
+    from pz_pure.compile.manifest import SourceLoad
     from pz_pure.plan.budget import OVERHEAD_BYTES
+    from pz_pure.project.model import RetryPolicy
+    from pz_pure.run.dispatcher import retry_policy
 
     manifest, budget = planned.plan.manifest, planned.plan.budget
     total, duckdb, channels = (
@@ -30,7 +33,18 @@ def plan_text(planned: "Planned") -> str:
     lines += (
         f"max_concurrency: {c.name} {c.max_concurrency}" for c in manifest.connections.values() if c.max_concurrency
     )
-    return "\n".join(lines)
+    policies = {
+        f"retry: {'source' if isinstance(node.work, SourceLoad) else 'sink'} {node.connection}"
+        f" max_attempts={policy.max_attempts} base_delay={_span(policy.base_ms)} max_delay={_span(policy.max_ms)}"
+        f" backoff={policy.backoff}"
+        for node in (step.node for step in planned.steps)
+        if (policy := retry_policy(node)) != RetryPolicy()
+    }
+    return "\n".join(lines + sorted(policies))
+
+
+def _span(ms: int) -> str:
+    return f"{ms}ms" if ms % 1000 else f"{ms // 1000}s"
 
 
 def _pushed(step: "Step") -> str:

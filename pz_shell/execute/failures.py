@@ -12,8 +12,9 @@ from pz_pure.run.rehearsal import sql_problem
 from pz_pure.run.results import NodeError
 
 _BY_ERRNO = {
-    errno.ENOSPC: (Code.DISK_FULL, "free some space; old runs are under .pz/runs"),
-    errno.EDQUOT: (Code.DISK_FULL, "free some space; old runs are under .pz/runs"),
+    errno.ENOSPC: (Code.DISK_FULL, "free some space, for instance with `pz clean`, then run `pz retry`"),
+    errno.EDQUOT: (Code.DISK_FULL, "free some space, for instance with `pz clean`, then run `pz retry`"),
+    errno.EFBIG: (Code.DISK_FULL, "raise the limit on file size, then run `pz retry`"),
     errno.EACCES: (Code.PERMISSION_DENIED, "grant this user access"),
     errno.EPERM: (Code.PERMISSION_DENIED, "grant this user access"),
     errno.EROFS: (Code.PERMISSION_DENIED, "use a location that can be written"),
@@ -26,6 +27,10 @@ def failure_of(error: BaseException, node: Node | None = None, *, connector: boo
         return error.error
     text = str(error)
     if isinstance(error, SqlError) and (guard := raised_by_guard(text)):
+        if guard[0] is Code.CURSOR_MISMATCH:
+            return NodeError(
+                *guard, "declare the cursor's type in `columns`; if it has changed, run with --full-refresh"
+            )
         return NodeError(*guard, "correct the value, or cast the column to a type that holds it")
     if isinstance(error, OSError | SqlError):
         for number, (code, hint) in _BY_ERRNO.items():

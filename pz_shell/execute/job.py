@@ -5,23 +5,28 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Literal
+from typing import Literal, TypeVar
 
 from pz_connectors.abi import Cancelled, Stream
 from pz_pure.artifacts.events import AmbiguousDates, Happening, NodeProgress, Notice
 from pz_pure.compile.manifest import Node, SourceLoad
 from pz_pure.run.results import Stage, Work
 from pz_shell.execute.channel import Channel
+from pz_shell.execute.requests import Requests
 from pz_shell.workbench.protocol import Session, Workbench
 
+T = TypeVar("T")
 _StageName = Literal["extract", "ingest", "egress", "write"]
 _PROGRESS_EVERY = 0.1
 _SCRATCH_NAMES = itertools.count()
 
 
 class Job:
-    def __init__(self, node: Node, workbench: Workbench, scratch: Path, emit: Callable[[Happening], None]) -> None:
-        self.node, self.emit = node, emit
+    def __init__(
+        self, node: Node, workbench: Workbench, scratch: Path, emit: Callable[[Happening], None], requests: Requests
+    ) -> None:
+        self.node, self.emit, self.requests = node, emit, requests
+        self.token: str | None = None
         self._workbench, self._scratch = workbench, scratch
         self._sessions: dict[str, Session] = {}
         self._files: list[Path] = []
@@ -63,6 +68,12 @@ class Job:
             AmbiguousDates(self.node, self.node.work.entity if isinstance(self.node.work, SourceLoad) else "", columns)
         )
 
+    def request(self, action: Callable[[], T], repeatable: bool = True) -> T:
+        return self.requests.request(action, repeatable, self.checkpoint)
+
+    def offer_token(self, token: str) -> None:
+        self.token = token
+
     def interrupt(self) -> None:
         self.interrupted = True
         for session in list(self._sessions.values()):
@@ -83,7 +94,7 @@ class Job:
 
     @contextmanager
     def channel(self, stream: Stream, producer: _StageName) -> Iterator[Channel]:
-        channel = Channel(stream, self.checkpoint, self._progress)
+        channel = Channel(self.requests.resuming(stream, self.checkpoint), self.checkpoint, self._progress)
         try:
             yield channel
         finally:
@@ -97,7 +108,14 @@ class Job:
             self.emit(NodeProgress(self.node, rows, size, batches))
 
     def work(self, rows: int = 0) -> Work:
-        return Work(rows, int((time.perf_counter() - self._began) * 1000), tuple(self._stages.values()), self._stalls)
+        elapsed, operations = int((time.perf_counter() - self._began) * 1000), self.requests.operations
+        return Work(
+            rows,
+            elapsed,
+            tuple(self._stages.values()),
+            self._stalls,
+            operations=operations if any(operations) else None,
+        )
 
     def close(self) -> None:
         while self._sessions:

@@ -2,15 +2,15 @@
 
 from pz_pure.artifacts.events import Notice
 from pz_pure.compile.manifest import Check, Pipeline
-from pz_pure.run.checks import check_sql, violation, wants_samples
-from pz_pure.run.dispatcher import Deferred, Failed, Finished, Start
+from pz_pure.run.checks import Leniency, check_sql, violation, wants_samples
+from pz_pure.run.messages import Deferred, Failed, Finished, Start
 from pz_shell.execute.job import Job
 
 
 def build_pipeline(job: Job, pipeline: Pipeline, start: Start) -> Finished | Deferred:
     name, staging = start.node, job.staging
     if start.attempt > 1:
-        staging.drop_view(name)
+        staging.drop(name)
     if not start.may_defer and pipeline.origin.sidecar.materialization != "view":
         return Finished(name, job.work(staging.create_table(name, pipeline.sql))._replace(staged_as="table"))
     staging.create_view(name, pipeline.sql)
@@ -19,8 +19,8 @@ def build_pipeline(job: Job, pipeline: Pipeline, start: Start) -> Finished | Def
     return Finished(name, job.work(staging.count(name))._replace(staged_as="view"))
 
 
-def run_check(job: Job, check: Check, now_ms: int) -> Finished | Failed:
-    name, sql = job.node.name, check_sql(check, now_ms)
+def run_check(job: Job, check: Check, now_ms: int, lenient: Leniency) -> Finished | Failed:
+    name, sql = job.node.name, check_sql(check, now_ms, lenient)
     [(count,)] = job.staging.rows(sql.violations)
     if not count:
         return Finished(name, job.work())

@@ -1,18 +1,17 @@
 """The dry compile: every query is bound against empty tables before anything runs."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 from pz_connectors.abi import SqlError
-from pz_pure.columns.types import Column
+from pz_pure.columns.types import Column, select_nulls
 from pz_pure.compile.manifest import Check, Manifest, Node, Pipeline, SinkWrite, SourceLoad
 from pz_pure.masking import Masker
 from pz_pure.problems import Problem, Problems, in_order
 from pz_pure.project.model import CustomSql
 from pz_pure.run.checks import check_sql
-from pz_pure.run.rehearsal import column_problems, columns_depend_on_data, empty_source, sql_problem
+from pz_pure.run.rehearsal import column_problems, columns_depend_on_data, sql_problem
 from pz_pure.sqltext import named_tables, staged
 from pz_shell.workbench.duck import open_in_memory
 from pz_shell.workbench.protocol import Session
@@ -36,7 +35,7 @@ def rehearse(
     try:
         for node in (node for name, node in manifest.nodes.items() if name in selected):
             if live and node.name in live and isinstance(load := node.work, SourceLoad):
-                node = node._replace(work=load._replace(read=replace(load.read, contract=live[node.name])))
+                node = node._replace(work=load._replace(read=load.read._replace(contract=live[node.name])))
             try:
                 if _rehearse(node, known, unknown, session, found):
                     known.add(node.name)
@@ -53,8 +52,8 @@ def rehearse(
 def _rehearse(node: Node, known: set[str], unknown: set[str], session: Session, found: list[Problem]) -> bool:
     """Returns whether the node's columns are now known."""
     match node.work:
-        case SourceLoad() as load if sql := empty_source(load):
-            session.create_empty(node.name, sql)
+        case SourceLoad(read=read) if read.contract:
+            session.create_empty(node.name, select_nulls(read.contract))
             return True
         case Pipeline(sql, origin) if known.issuperset(node.parents) and not columns_depend_on_data(sql):
             session.create_empty(node.name, sql)

@@ -8,35 +8,56 @@ from functools import partial
 from pathlib import Path
 from queue import Empty, SimpleQueue
 
-from pz_connectors.abi import Cancelled, Connector
-from pz_pure.artifacts.events import AmbiguousDates, Happening, NodeCompleted, NodeProgress, NodeStarted
+from pz_connectors.abi import Cancelled, Connector, ConnectorError
+from pz_pure.artifacts.events import AmbiguousDates, Happening, NodeCompleted, NodeStarted, Notice
 from pz_pure.compile.manifest import Check, Pipeline, SinkWrite, SourceLoad
 from pz_pure.plan.plan import Plan
 from pz_pure.plan.selection import with_ancestors
 from pz_pure.run import dispatcher
-from pz_pure.run.dispatcher import Abort, Cancel, Commit, Event, Failed, Interrupt, Prepared, Report, Start, Stopped
-from pz_pure.run.results import FileIdentity, NodeResult, write_token
+from pz_pure.run.checks import leniency
+from pz_pure.run.journal import Intent
+from pz_pure.run.messages import (
+    Abort,
+    BreakerChanged,
+    Cancel,
+    Command,
+    Commit,
+    Event,
+    Failed,
+    Interrupt,
+    Outcome,
+    Prepared,
+    Report,
+    RetryScheduled,
+    Start,
+    Stopped,
+    Tick,
+)
+from pz_pure.run.results import NodeResult, Work, write_token
+from pz_shell.execute.clock import POLL_MS, Clock
+from pz_shell.execute.extract import Extraction, Memory
 from pz_shell.execute.failures import failure_of
 from pz_shell.execute.job import Job
 from pz_shell.execute.pipeline import build_pipeline, run_check
 from pz_shell.execute.pool import Pool
+from pz_shell.execute.requests import Bucket, Requests
 from pz_shell.execute.sink import OpenWrite
-from pz_shell.execute.source import load_source
 from pz_shell.workbench.protocol import Workbench
 
-_TICK = 0.05
 _GRACE = 1.2
 """Seconds that an interrupted node gets to stop before the run ends without it."""
 
 
 @dataclass(frozen=True)
 class Surroundings:
-    run_id: str
+    memory: Memory
     started_ms: int
     workbench: Workbench
     scratch: Path
     connectors: Mapping[str, Callable[[], Connector]]
+    clock: Clock
     emit: Callable[[Happening], None]
+    record_intent: Callable[[str, Intent], None]
     tick: Callable[[], None]
     """Called between turns, and at least every few hundredths of a second."""
     cancelled: Callable[[], bool]
@@ -52,11 +73,14 @@ class Runner:
 
     def __init__(self, plan: Plan, around: Surroundings) -> None:
         self._plan, self._around = plan, around
-        self._inbox: SimpleQueue[Event | _Told] = SimpleQueue()
+        self._inbox: SimpleQueue[Outcome | _Told] = SimpleQueue()
         self._jobs: dict[str, Job] = {}
         self._writes: dict[str, OpenWrite] = {}
         self._deadlines: dict[str, float] = {}
-        self._in_place: dict[str, tuple[FileIdentity, ...]] = {}
+        self._sources: dict[str, Work] = {}
+        """Those that the nodes below must know of: read in place, or incrementally."""
+        self._buckets = {name: Bucket(c.rate_limit) for name, c in plan.manifest.connections.items() if c.rate_limit}
+        self._busy: set[str] = set()
         self._told: set[object] = set()
         self.results: list[NodeResult] = []
         self.abandoned: set[str] = set()
@@ -64,96 +88,125 @@ class Runner:
     def run(self, selected: frozenset[str], fail_fast: bool) -> bool:
         """Returns whether the run was cancelled."""
         pool = Pool(min(self._plan.manifest.engine.threads, len(selected)))
-        state, commands = dispatcher.begin(self._plan, selected, fail_fast)
+        clock = self._around.clock
+        state, commands = dispatcher.begin(self._plan, selected, fail_fast, self._around.memory.run_id, clock.now_ms())
         try:
             while True:
                 for command in commands:
                     self._obey(command, pool)
                 if state.done:
                     return state.cancelled
-                state, commands = dispatcher.step(state, self._next_event(state.cancelled))
+                state, commands = dispatcher.step(state, self._next_event(state), clock.now_ms())
         finally:
             for job in self._jobs.values():
                 job.interrupt()
             pool.close()
 
-    def _next_event(self, cancelled: bool) -> Event:
+    def _next_event(self, state: dispatcher.RunState) -> Event:
+        clock, wake_at = self._around.clock, state.wake_at
         while True:
             self._around.tick()
-            if not cancelled and self._around.cancelled():
+            if not state.cancelled and self._around.cancelled():
                 return Cancel()
             for name, deadline in self._deadlines.items():
                 self._jobs[name].interrupt()  # Again, since DuckDB forgets one that comes before its statement.
                 if time.monotonic() > deadline:
                     self.abandoned.add(name)
-                    del self._deadlines[name]
-                    return Stopped(name, self._jobs[name].work())
+                    return self._heard(Stopped(name, self._jobs[name].work(), abandoned=True))
+            pause = POLL_MS if wake_at is None else min(POLL_MS, wake_at - clock.now_ms())
+            if pause <= 0:
+                return Tick()
+            if not self._busy:
+                clock.sleep(pause)
+                continue
             with suppress(Empty):
-                item = self._inbox.get(timeout=_TICK)
+                item = self._inbox.get(timeout=pause / 1000)
                 if isinstance(item, _Told):
                     self._tell(item.what)
-                elif not isinstance(item, Cancel) and item.node not in self.abandoned:
-                    self._deadlines.pop(item.node, None)
-                    return item
+                elif item.node not in self.abandoned:
+                    return self._heard(item)
+
+    def _heard(self, outcome: Outcome) -> Outcome:
+        self._deadlines.pop(outcome.node, None)
+        self._busy.discard(outcome.node)
+        return outcome
 
     def _tell(self, what: Happening) -> None:
-        """A node that runs again would say the same again."""
-        key = (what.node.name, *what[1:]) if isinstance(what, NodeProgress | AmbiguousDates) else what
-        if key not in self._told:
+        """A node that runs again would give the same notes again."""
+        if isinstance(what, Notice | AmbiguousDates):
+            key = what if isinstance(what, Notice) else (what.node.name, what.columns)
+            if key in self._told:
+                return
             self._told.add(key)
-            self._around.emit(what)
+        self._around.emit(what)
 
-    def _obey(self, command: dispatcher.Command, pool: Pool) -> None:
+    def _sources_above(self, name: str) -> list[Work]:
+        above = with_ancestors(self._plan.manifest, [name]) if self._sources else ()
+        return [work for source, work in self._sources.items() if source in above]
+
+    def _submit(self, pool: Pool, name: str, action: Callable[[], Outcome]) -> None:
+        self._busy.add(name)
+        pool.submit(partial(self._attempt, self._jobs[name], action))
+
+    def _obey(self, command: Command, pool: Pool) -> None:
+        around = self._around
         match command:
-            case Start(name, attempt):
+            case Start(name, attempt, _, failures):
                 node = self._plan.manifest.nodes[name]
                 if attempt == 1:
-                    self._around.emit(NodeStarted(node))
-                job = Job(node, self._around.workbench, self._around.scratch, lambda what: self._inbox.put(_Told(what)))
-                self._jobs[name] = job
-                pool.submit(partial(self._attempt, job, partial(self._execute, job, command)))
+                    around.emit(NodeStarted(node))
+
+                def tell(what: Happening) -> None:
+                    self._inbox.put(_Told(what))
+
+                bucket = self._buckets.get(node.connection or "")
+                requests = Requests(node, failures, around.memory.run_id + name, around.clock, bucket, tell)
+                job = self._jobs[name] = Job(node, around.workbench, around.scratch, tell, requests)
+                above = self._sources_above(name) if isinstance(node.work, Check) else []
+                self._submit(pool, name, partial(self._execute, job, command, above))
             case Commit(name):
-                above = with_ancestors(self._plan.manifest, [name]) if self._in_place else ()
-                files = [file for source, own in self._in_place.items() if source in above for file in own]
-                pool.submit(partial(self._attempt, self._jobs[name], partial(self._writes.pop(name).commit, files)))
+                files = [file for work in self._sources_above(name) for file in work.files]
+                self._submit(
+                    pool, name, partial(self._writes.pop(name).commit, files, partial(around.record_intent, name))
+                )
             case Abort(name):
-                pool.submit(partial(self._attempt, self._jobs[name], self._writes.pop(name).abort))
+                self._submit(pool, name, self._writes.pop(name).abort)
             case Interrupt(name):
                 self._jobs[name].interrupt()
-                self._deadlines[name] = time.monotonic() + _GRACE
+                self._deadlines.setdefault(name, time.monotonic() + _GRACE)
             case Report(result):
                 self._jobs.pop(result.node.name, None)
                 self.results.append(result)
-                if result.work.files:
-                    self._in_place[result.node.name] = result.work.files
-                self._around.emit(NodeCompleted(result))
+                if result.work.files or result.work.progress:
+                    self._sources[result.node.name] = result.work
+                around.emit(NodeCompleted(result))
+            case RetryScheduled() | BreakerChanged():
+                around.emit(command)
 
-    def _attempt(self, job: Job, action: Callable[[], Event]) -> None:
-        event: Event
+    def _attempt(self, job: Job, action: Callable[[], Outcome]) -> None:
+        event: Outcome
         try:
             event = action()
         except Cancelled:
             event = Stopped(job.node.name, job.work())
         except BaseException as error:  # A driver's panic is not an Exception.
-            event = Failed(job.node.name, job.work(), failure_of(error, job.node))
+            transient = error.transient if isinstance(error, ConnectorError) else None
+            event = Failed(job.node.name, job.work(), failure_of(error, job.node), transient, job.requests.spent)
         if not isinstance(event, Prepared):
             with suppress(Exception):
                 job.close()
         self._inbox.put(event)
 
-    def _execute(self, job: Job, start: Start) -> Event:
-        around, step = self._around, self._plan.steps[start.node]
-        batch_bytes = self._plan.manifest.engine.batch_bytes
+    def _execute(self, job: Job, start: Start, above: list[Work]) -> Outcome:
+        around, step, engine = self._around, self._plan.steps[start.node], self._plan.manifest.engine
         match work := step.node.work:
             case SourceLoad():
-                return load_source(job, step, work, start, around.connectors[work.connection](), batch_bytes)
+                return Extraction(job, step, work, start, engine, around.memory).run(around.connectors[work.connection])
             case Pipeline():
                 return build_pipeline(job, work, start)
             case Check():
-                return run_check(job, work, around.started_ms)
+                return run_check(job, work, around.started_ms, leniency(above))
             case SinkWrite():
-                write = OpenWrite(
-                    job, work, around.connectors[work.connection](), write_token(around.run_id, step.node)
-                )
-                self._writes[start.node] = write
-                return write.prepare(step.strategy == "native_copy", batch_bytes)
+                token = write_token(around.memory.run_id, step.node)
+                write = self._writes[start.node] = OpenWrite(job, work, around.connectors[work.connection](), token)
+                return write.prepare(step.strategy == "native_copy", engine.batch_bytes)

@@ -1,12 +1,13 @@
 """The executor of a SinkWrite, in the dispatcher's two steps."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 
 from pz_connectors.abi import Connector, ConnectorError, Query, WriteRequest
 from pz_pure.codes import Code
 from pz_pure.compile.manifest import SinkWrite
-from pz_pure.run.dispatcher import Finished, Prepared, Stopped
+from pz_pure.run.journal import Intent
+from pz_pure.run.messages import Finished, Prepared, Stopped
 from pz_pure.run.results import FileIdentity
 from pz_pure.sqltext import staged
 from pz_shell.execute.job import Job
@@ -15,7 +16,7 @@ from pz_shell.execute.source import check_unchanged
 
 class OpenWrite:
     def __init__(self, job: Job, sink: SinkWrite, connector: Connector, token: str) -> None:
-        self._job, self._sink = job, sink
+        self._job, self._sink, self._token = job, sink, token
         self._session = connector.write(WriteRequest(sink.entity, sink.write, token), job)
         self._rows = 0
 
@@ -43,9 +44,10 @@ class OpenWrite:
                     raise ConnectorError(Code.NODE_FAILED, message, "report this to the connector's author")
         return Prepared(job.node.name, job.work(self._rows))
 
-    def commit(self, read_in_place: Sequence[FileIdentity]) -> Finished:
+    def commit(self, read_in_place: Sequence[FileIdentity], record: Callable[[Intent], None]) -> Finished:
         with self._aborting():
             check_unchanged(read_in_place)
+            record(Intent(self._token, self._rows, self._sink.write.strategy == "append"))
             self._session.commit()
         return Finished(self._job.node.name, self._job.work(self._rows))
 

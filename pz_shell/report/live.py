@@ -47,6 +47,7 @@ class LiveView:
     def show(self, event: RunEvent) -> None:
         match event.what:
             case RunStarted(project, nodes):
+                self._totals, self._ended = dict.fromkeys(_KINDS, 0), dict.fromkeys(_KINDS, 0)
                 self._project = printable(project)
                 for node in nodes:
                     self._totals[node.kind] += 1
@@ -57,7 +58,7 @@ class LiveView:
                 self._moved[node.name] = f", {rows:,} rows, {size / 2**20:,.0f} MiB"
             case NodeCompleted(result):
                 self._running.pop(result.node.name, None)
-                self._ended[result.node.kind] += 1
+                self._ended[result.node.kind] += result.work.provenance != "carried_forward"
             case RunCompleted():
                 self._live.stop()
         if (text := text_of(event)) and is_aside(event.what):

@@ -1,8 +1,18 @@
 """Events as plain lines. Scripts read the node and summary lines, so their form is fixed."""
 
-from pz_pure.artifacts.events import AmbiguousDates, Happening, NodeCompleted, Notice, RunCompleted, RunEvent
+from pz_pure.artifacts.events import (
+    AmbiguousDates,
+    Happening,
+    NodeCompleted,
+    Notice,
+    RetentionSwept,
+    RunCompleted,
+    RunEvent,
+    SourceDrifted,
+)
 from pz_pure.codes import Code
 from pz_pure.problems import Problem, listed
+from pz_pure.run.messages import BreakerChanged, RetryScheduled
 from pz_pure.run.results import NodeResult
 from pz_shell.report.output import complain, say
 
@@ -11,6 +21,12 @@ WORDS = {"success": "ok", "failed": "FAIL", "skipped": "skip"}
 
 def node_line(result: NodeResult) -> str:
     return f"{WORDS[result.status]} {result.node.name} {result.work.rows} rows {result.work.duration_ms}ms"
+
+
+def swept_line(swept: RetentionSwept, verb: str = "cleaned") -> str:
+    failures = f"; {swept.failures} could not be deleted" if swept.failures else ""
+    size = f"{swept.bytes / 2**20:.1f} MB"
+    return f"{verb} {swept.runs} staging database(s) and {swept.workdirs} stale workdir(s) — freed {size}{failures}"
 
 
 def text_of(event: RunEvent) -> str | None:
@@ -27,6 +43,17 @@ def text_of(event: RunEvent) -> str | None:
             )
         case RunCompleted(_, (succeeded, failed, skipped), _, _, file):
             return f"run {event.run_id}: {succeeded} succeeded, {failed} failed, {skipped} skipped ({file})"
+        case RetryScheduled(node, attempt, most, delay_ms, reason):
+            return f"retry: {node.name} attempt {attempt}/{most} in {delay_ms}ms ({' '.join(reason.split())})"
+        case BreakerChanged(connection, old, new, trigger, cool_down_ms):
+            cool_down = f"; cool down {cool_down_ms / 1000:g}s" if new == "open" else ""
+            return f"breaker: connection {connection} {old}->{new} ({trigger}{cool_down})"
+        case SourceDrifted(node, entity, _, changes):
+            key = f"{node.connection}.{entity}"
+            drifted = f"{key} has drifted: {listed(map(str, changes))}"
+            return f"warning: {Code.SCHEMA_MISMATCH}: {drifted}; `pz schema accept {key}` accepts it"
+        case RetentionSwept() as swept:
+            return swept_line(swept)
         case Problem() as problem:
             return str(problem)
     return None

@@ -1,16 +1,19 @@
-""".pz/runs/<id>: a run's staging database, scratch space and results."""
+""".pz/runs/<id>: a run's staging database, scratch space, journal and results."""
 
+import errno
 import os
 import time
 from datetime import UTC, datetime
 from pathlib import Path
 
+from pz_connectors.durable import replace_text, sync
 from pz_pure.artifacts.run_results import RunHeader, node_json, results_json, rewrite_delay
 from pz_pure.compile.manifest import SinkWrite
+from pz_pure.run.journal import Record, begin_line
 from pz_pure.run.results import NodeResult
-from pz_shell.store.atomic import replace_text
 
 RUNS = Path(".pz/runs")
+RESULTS, STAGING, JOURNAL, SCRATCH = "run_results.json", "staging.duckdb", "journal.ndjson", "tmp"
 
 
 def timestamp(moment: datetime | None = None) -> str:
@@ -22,18 +25,32 @@ def new_run_id(moment: datetime) -> str:
 
 
 class RunDirectory:
-    def __init__(self, project: Path, header: RunHeader) -> None:
+    def __init__(self, project: Path, header: RunHeader, record: Record) -> None:
         self.header = header
-        self.results_file = RUNS / header.run_id / "run_results.json"
+        self.results_file = RUNS / header.run_id / RESULTS
         self._results = project / self.results_file
-        self.staging = self._results.with_name("staging.duckdb")
-        self.scratch = self._results.with_name("tmp")
+        self.staging = self._results.with_name(STAGING)
+        self.scratch = self._results.with_name(SCRATCH)
         self._nodes: list[str] = []
         self._size = 0
         self._written = self._cost = 0.0
         self._due: float | None = None
         self._results.parent.mkdir(parents=True)
+        replace_text(self._results.with_name(JOURNAL), begin_line(record), durable=True)
+        sync(project / RUNS)
+        self._journal = os.open(self._results.with_name(JOURNAL), os.O_WRONLY | os.O_APPEND)
         self._write()
+
+    def append(self, line: str, durable: bool = False) -> None:
+        """To the journal, from any thread."""
+        data = line.encode()
+        if os.write(self._journal, data) < len(data):
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+        if durable:
+            os.fsync(self._journal)
+
+    def close(self) -> None:
+        os.close(self._journal)
 
     def record(self, result: NodeResult) -> None:
         self._nodes.append(node_json(result))

@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
+from pz_connectors.durable import refresh_text
 from pz_pure.artifacts.target import compiled_sql, manifest_json
 from pz_pure.compile.manifest import Manifest
-from pz_shell.store.atomic import refresh_text
 
 TARGET = Path(".pz/target")
 

@@ -13,13 +13,14 @@ from pz_connectors.abi import Cancelled, Query, SqlError, Stream
 from pz_pure.columns.export import exporting, for_arrow, restoring
 from pz_pure.columns.types import Column, reported_type
 from pz_pure.project.model import Engine
-from pz_pure.sqltext import literal, staged, subquery
+from pz_pure.sqltext import identifier, literal, staged, subquery
 
 _SETTINGS: dict[str, Any] = {
     "autoinstall_known_extensions": False,
     "autoload_known_extensions": False,
     "python_enable_replacements": False,
 }
+_ATTACHING = threading.Lock()
 _MANY_TABLES = 100
 _BINDING = (duckdb.BinderException, duckdb.ConversionException, duckdb.CatalogException, duckdb.ParserException)
 _ROWS_PER_FETCH = 2048
@@ -141,8 +142,16 @@ class DuckSession:
     def create_empty(self, name: str, sql: str) -> None:
         self._create("TABLE", name, sql, " WITH NO DATA")
 
-    def drop_view(self, name: str) -> None:
-        self.rows(f"DROP VIEW IF EXISTS {staged(name)}")
+    def copy_table(self, staging: Path, name: str) -> int:
+        earlier = identifier(f"run {staging.parent.name}")
+        with _ATTACHING:
+            self.rows(f"ATTACH IF NOT EXISTS {literal(str(staging))} AS {earlier} (READ_ONLY)")
+        return self.create_table(name, f"FROM {earlier}.{identifier(name)}")
+
+    def drop(self, name: str) -> None:
+        known = f"FROM information_schema.tables WHERE table_catalog = 'staging' AND table_name = {literal(name)}"
+        for (kind,) in self.rows(f"SELECT table_type {known}"):
+            self.rows(f"DROP {'VIEW' if kind == 'VIEW' else 'TABLE'} {staged(name)}")
 
     def count(self, name: str) -> int:
         return int(self.rows(f"SELECT count(*) FROM {staged(name)}")[0][0])

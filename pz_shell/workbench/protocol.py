@@ -1,5 +1,6 @@
 """What the executors need from an SQL engine."""
 
+from pathlib import Path
 from typing import Protocol
 
 from pz_connectors.abi import Sql
@@ -16,7 +17,11 @@ class Session(Sql, Protocol):
     def create_empty(self, name: str, sql: str) -> None:
         """A table with the query's columns. The query is bound, not run."""
 
-    def drop_view(self, name: str) -> None: ...
+    def copy_table(self, staging: Path, name: str) -> int:
+        """From an earlier run's staging. Returns the number of rows."""
+
+    def drop(self, name: str) -> None:
+        """The table or view, if there is one."""
 
     def count(self, name: str) -> int: ...
 

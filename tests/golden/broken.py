@@ -122,6 +122,56 @@ checks:
         "pipelines/configs/e1.yml": "pipeline: e1\nmaterialization: ephemeral\n",
         "pipelines/configs/e2.yml": "pipeline: e2\nmaterialization: ephemeral\nchecks: [{row_count: {min: 1}}]\n",
     },
+    "sync": {
+        "project.yml": "name: a\nversion: 1\nretention: {keep_last: 0}\non_source_drift: worn\nstate: {backend: http}\n"
+        "engine: {node_timeout: 5, breaker: {cool_down: 1s}}\n",
+        "connections.yml": """\
+raw:
+  connector: localfiles
+  retry: {base_delay: 5s, max_delay: 1s, backof: linear}
+  rate_limit: {requests_per_minute: 60}
+  entities:
+    a: {read: {sync: {cursor: id}}}
+    b: {read: {sync: {mode: incremental}}}
+    c: {read: {sync: {mode: auto, cursor: id}}}
+    d: {read: {columns: {id: int}, sync: {mode: incremental, cursor: idd}}}
+    e: {read: {columns: {id: double}, sync: {mode: incremental, cursor: id}}}
+    f: {read: {columns: {id: int}, sync: {mode: incremental, cursor: id, initial: 0}}}
+    g: {read: {columns: {d: date}, sync: {mode: incremental, cursor: d, initial: 2026-01-01, max_window: 6h}}}
+    h: {read: {columns: {id: int}, sync: {mode: incremental, cursor: id, initial: 5, max_window: 1, until: 5}}}
+    i: {read: {sync: {mode: cdc}}}
+""",
+    },
+    "watermarks": {
+        f"pipelines/{name}.sql": sql.replace("<s>", f"{{{{ source('raw', '{name}') }}}}").replace(
+            "<w>", f"{{{{ watermark('raw', '{name}') }}}}"
+        )
+        for name, sql in {
+            "equal": "from <s> where t = <w>",
+            "wrapped": "from <s> where date(t) > <w>",
+            "volatile": "from <s> where t > greatest(<w>, now())",
+            "column": "from <s> where t > <w> + gap",
+            "selected": "select <w> from <s>",
+            "either": "from <s> where t > <w> or open",
+            "negated": "from <s> where not (t > <w>)",
+            "optional": "from range(1) r left join <s> s on true where s.t > <w>",
+            "other": "from <s> s, range(1) r where r.t > <w>",
+            "later": "with c as (from <s>) from c where t > <w>",
+            "twice": "from <s> a, <s> b where a.t > <w>",
+            "ceiling": "from <s> where t <= <w> + 1",
+            "cursors": "from <s> where t > <w> and u <= <w> + 1",
+            "shared": "from <s> where t > <w>",
+            "whole": "from {{ source('raw', 'shared') }}",
+            "both": "from {{ source('raw', 'both', sync: {mode: 'incremental', cursor: 't'} ) }} where t > <w>",
+            "untyped": "from {{ source('raw', 'untyped', columns: {t: 'text'} ) }} where t > <w>",
+        }.items()
+    },
+    "delivery": {
+        "pipelines/a.sql": "from {{ source('raw', 'a') }} where t > {{ watermark('raw', 'a') }}",
+        "pipelines/b.sql": "INSERT INTO [{{ sink('lake', 'x') }},\n{{ sink('lake', 'y', strategy: 'replace') }}] from {{ ref('a') }}",
+        "pipelines/c.sql": "INSERT INTO {{ sink('lake', 'c') }} from {{ source('raw', 'c', path: '{yyyy}/*.csv') }}",
+        "pipelines/d.sql": "from {{ source('raw', 'd', path: '{yyyy}/*.csv') }} where t > {{ watermark('raw', 'd') }}",
+    },
     "direct": {"pipelines/a.sql": "select 1", "pipelines/b.sql": "select *\nfrom staging.a"},
     "sql": {
         "pipelines/column.sql": "INSERT INTO {{ sink('lake', 'a') }}\nselect\n  amuont\n"

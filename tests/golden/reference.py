@@ -4,7 +4,7 @@ import json
 
 from pz_connectors.localfiles import PLUGIN
 from pz_pure.codes import Code
-from pz_pure.project import connections, entities, settings, sidecars
+from pz_pure.project import connections, entities, resilience, settings, sidecars, sync
 from pz_shell.cli import manual
 from pz_shell.cli.verbs import VERBS
 
@@ -36,8 +36,14 @@ def options():
         ("## project.yml", settings.PROJECT),
         ("### engine", settings.ENGINE),
         ("### engine.duckdb", settings.DUCKDB),
+        ("### engine.breaker", resilience.BREAKER),
+        ("### retention", settings.RETENTION),
+        ("### state", settings.STATE),
         ("## Every connection", connections.CONNECTION),
+        ("### retry", resilience.RETRY),
+        ("### rate_limit", resilience.RATE_LIMIT),
         ("### Every read", entities.READ),
+        ("### sync", sync.SYNC),
         ("### Every write", entities.WRITE),
         ("## localfiles", spec.connection),
         ("### File reads", spec.read),

@@ -7,7 +7,7 @@ import pytest
 
 from tests.golden.broken import PROJECTS
 from tests.golden.reference import PAGES
-from tests.support import CHECKOUT
+from tests.support import CHECKOUT, Project
 
 EXPECTED = Path(__file__).with_name("expected")
 
@@ -26,6 +26,12 @@ def test_the_samples_artifacts(sample):
     assert len(written) == 6
     for name in written:
         expect(EXPECTED / "sample" / name, (sample / ".pz/target" / name).read_bytes().decode())
+
+
+def test_the_incremental_templates_artifacts(tmp_path):
+    project = Project.from_template(tmp_path / "demo", "incremental")
+    expect(EXPECTED / "incremental/plan.txt", project.pz("plan").stdout)
+    expect(EXPECTED / "incremental/order_changes.sql", (project / ".pz/target/compiled/order_changes.sql").read_text())
 
 
 @pytest.mark.parametrize("name", PROJECTS)

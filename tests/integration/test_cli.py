@@ -30,7 +30,11 @@ def test_the_main_job(tmp_path):
     assert (
         demo / "out/order_totals/order_totals.csv"
     ).read_text() == "status,orders,total\npaid,2,67.60\nshipped,1,120.00\n"
-    assert sorted(name.partition("/")[2] for name in demo.files(".pz/runs")) == ["run_results.json", "staging.duckdb"]
+    assert sorted(name.partition("/")[2] for name in demo.files(".pz/runs")) == [
+        "journal.ndjson",
+        "run_results.json",
+        "staging.duckdb",
+    ]
 
 
 def test_init(tmp_path):
@@ -92,7 +96,7 @@ def test_help_and_version(project):
     assert re.fullmatch(r"pz \d+\.\d+\.\d+\n", project.pz("--version").stdout)
     overview = project.pz("-?").stdout
     for verb in VERBS:
-        assert f"  {verb} " in overview and f"Examples:\n  pz {verb}" in project.pz(verb, "--help").stdout
+        assert f"  {verb} " in overview and f"Examples:\n  pz {verb}" in project.pz(*verb.split(), "--help").stdout
 
 
 def test_compile_plan_and_ls_need_no_credentials_and_run_names_all_it_lacks(sample):

@@ -9,13 +9,15 @@ from pz_pure.codes import Code
 from pz_pure.compile.manifest import SinkWrite
 from pz_pure.plan.plan import plan
 from pz_pure.plan.selection import with_ancestors
-from pz_pure.run import dispatcher as d
+from pz_pure.run import dispatcher
+from pz_pure.run import messages as d
+from pz_pure.run.policy import Transient
 from pz_pure.run.results import NodeError, Work
 from tests.property.projects import projects
 from tests.support import compiled
 
 ERROR = NodeError(Code.NODE_FAILED, "it broke")
-LARGE = Work(rows=d.LARGE_ROWS)
+LARGE = Work(rows=dispatcher.LARGE_ROWS)
 
 
 class Shell:
@@ -23,7 +25,7 @@ class Shell:
         self.manifest = manifest
         self.busy, self.ended, self.interrupted = {}, {}, set()
         self.deferred, self.prepared, self.committed = set(), set(), set()
-        self.stopping = False
+        self.stopping, self.breakers = False, {}
 
     def obey(self, command):
         match command:
@@ -32,6 +34,7 @@ class Shell:
                 assert name not in self.busy and name not in self.ended
                 for parent in self.manifest.nodes[name].parents:
                     assert self.ended.get(parent) == "success" or parent in self.deferred
+                assert self.breakers.get(self.manifest.nodes[name].connection) != "open"
                 self.deferred.discard(name)
                 self.busy[name] = command
                 assert len(self.busy) <= self.manifest.engine.threads
@@ -48,6 +51,10 @@ class Shell:
             case d.Interrupt(name):
                 assert isinstance(self.busy[name], d.Start)
                 self.interrupted.add(name)
+            case d.RetryScheduled(node, attempt, most):
+                assert 1 < attempt <= most and node.connection
+            case d.BreakerChanged(connection, _, new):
+                self.breakers[connection] = new
             case d.Report(result):
                 name = result.node.name
                 assert name not in self.ended and name not in self.busy and name not in self.prepared
@@ -61,7 +68,8 @@ class Shell:
                 self.ended[name] = result.status
 
     def outcomes(self, name, may_fail):
-        failure = [d.Failed(name, Work(), ERROR)] * may_fail
+        causes = [None, Transient(), Transient(9000)] if self.manifest.nodes[name].connection else [None]
+        failure = [d.Failed(name, Work(), ERROR, cause) for cause in causes] * may_fail
         match self.busy[name]:
             case d.Abort():
                 return [d.Stopped(name, Work())]
@@ -86,27 +94,30 @@ class Shell:
 @settings(max_examples=400)
 @given(projects(), st.booleans(), st.booleans(), st.none() | st.integers(0, 15), st.data())
 def test_each_node_ends_once_after_its_parents_and_within_the_caps(spec, may_fail, fail_fast, cancel_at, data):
-    manifest = compiled(spec.files()).unwrap()
+    limits = [{}, {"node_timeout": "3s"}, {"breaker": {"failure_threshold": 1, "cool_down": "2s"}}]
+    manifest, now = compiled(spec.with_engine(**data.draw(st.sampled_from(limits))).files()).unwrap(), 0
     names = sorted(manifest.nodes)
     chosen = data.draw(st.just(names) | st.lists(st.sampled_from(names))) if names else []
     selected = with_ancestors(manifest, chosen)
     shell = Shell(manifest)
-    state, commands = d.begin(plan(manifest).unwrap(), selected, fail_fast)
-    for turn in range(10 * len(names) + 2):
+    state, commands = dispatcher.begin(plan(manifest).unwrap(), selected, fail_fast)
+    for turn in range(100 * len(names) + 2):
         for command in commands:
             shell.obey(command)
             shell.stopping |= fail_fast and "failed" in shell.ended.values()
         if state.done:
             break
-        assert shell.busy, "the run is stuck"
+        assert shell.busy or state.wake_at is not None, "the run is stuck"
         if turn == cancel_at:
             what, shell.stopping = d.Cancel(), True
+        elif state.wake_at is not None and (not shell.busy or data.draw(st.integers(0, 5)) == 5):
+            what, now = d.Tick(), max(now, state.wake_at)
         else:
             name = data.draw(st.sampled_from(sorted(shell.busy)))
             what = data.draw(st.sampled_from(shell.outcomes(name, may_fail)))
             shell.happen(what)
-        before, (state, commands) = state, d.step(state, what)
-        assert d.step(before, what) == (state, commands), "a step changed the state it was given"
+        before, (state, commands) = state, dispatcher.step(state, what, now)
+        assert dispatcher.step(before, what, now) == (state, commands), "a step changed the state it was given"
     assert state.done and not shell.busy and shell.ended.keys() == selected
     if not shell.stopping:
         for name, status in shell.ended.items():

@@ -117,7 +117,8 @@ def open_delimited(
         )
 
     def place(row: int) -> str:
-        return f"{file.name}:{next(islice((record for record in body() if not record.is_empty or header.named == 1), row - 1, None)).line}"
+        rows = (record for record in body() if not record.is_empty or header.named == 1)
+        return f"{file.name}:{next(islice(rows, row - 1, None)).line}"
 
     reader = CsvReader(
         fields_of(file, header, context), habits, dialect.delimiter, header.width, header.record.line, False

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from pz_pure.codes import Code
 from pz_pure.columns.infer import strptime_format
+from pz_pure.columns.types import VARCHAR, Column
 from pz_pure.options import Option, Options, Refused, unsupported
 from pz_pure.problems import Problem
 from pz_pure.spec import Side
@@ -47,6 +48,7 @@ READ = (
         code=_FORMAT,
     ),
     Option("date_format", "text", "how dates are written, such as `%d/%m/%Y` or `dd/MM/yyyy`", code=_FORMAT),
+    Option("file_column", "text", "adds a column of this name, with each row's file as a path under `root`"),
     Option("sheet", "text", "xlsx: the sheet's name; unset, the first visible one", code=_FORMAT),
     Option("header", "boolean", "xlsx: `false` names the columns A1, B1 and so on", code=_FORMAT),
 )
@@ -148,9 +150,8 @@ def review(side: Side) -> Iterator[Problem]:
 
 
 def _read_problems(options: Options) -> Iterator[Problem]:
-    if any(token in DATE_TOKENS for token in TOKEN.findall(options.text("path") or "")):
-        code, hint = unsupported("incremental reads")
-        yield Problem(code, "date tokens in a read's path are not supported", options.at("path"), hint)
+    if is_dated(options.text("path") or ""):
+        yield from _token_problems(options)
     if (pattern := options.text("date_format")) is not None and not strptime_format(pattern):
         message = "'date_format' must name a year, a month and a day"
         yield Problem(_FORMAT, message, options.at("date_format"), "write it like '%d/%m/%Y' or dd/MM/yyyy")
@@ -170,12 +171,39 @@ def _write_problems(side: Side, kind: str, suffix: str) -> Iterator[Problem]:
         yield Problem(
             Code.BAD_ENTITY_NAME, "the entity names a file, so it cannot hold a slash", at, "put folders in `path`"
         )
-    tokens = list(
-        dict.fromkeys(token.replace("yyyy", "yy") for token in TOKEN.findall(side.options.text("path") or ""))
-    )
-    if tokens != ["yy", "MM", "dd", "HH", "mm"][: len(tokens)]:
-        hint = "use {yyyy}, {MM}, {dd}, {HH} and {mm}, from the year down and without a gap"
-        yield Problem(Code.BAD_DATE_TOKENS, "the path's date tokens are unknown or out of order", at, hint)
-    elif tokens and len(side.partition_by) != 1:
+    misordered = list(_token_problems(side.options))
+    yield from misordered
+    if not misordered and TOKEN.search(side.options.text("path") or "") and len(side.partition_by) != 1:
         hint = "set `partition_by` to the date or timestamp column that fills them"
         yield Problem(Code.BAD_PARTITION_BY, "a path with date tokens needs exactly one partition column", at, hint)
+
+
+def _token_problems(options: Options) -> Iterator[Problem]:
+    tokens = list(dict.fromkeys(token.replace("yyyy", "yy") for token in TOKEN.findall(options.text("path") or "")))
+    if tokens != ["yy", "MM", "dd", "HH", "mm"][: len(tokens)]:
+        hint = "use {yyyy}, {MM}, {dd}, {HH} and {mm}, from the year down and without a gap"
+        yield Problem(
+            Code.BAD_DATE_TOKENS, "the path's date tokens are unknown or out of order", options.at("path"), hint
+        )
+
+
+def is_dated(path: str) -> bool:
+    return any(token in DATE_TOKENS for token in TOKEN.findall(path))
+
+
+def review_sync(side: Side, cursor_type: str | None, windowed: bool) -> Iterator[Problem]:
+    at = side.options.at("path")
+    if not is_dated(side.options.text("path") or ""):
+        return
+    if cursor_type not in ("date", "timestamp", "unknown"):
+        hint = "make the read incremental on a date or timestamp, or use * for the tokens"
+        yield Problem(Code.DATED_CURSOR, "the path has date tokens, but no cursor to fill them", at, hint)
+    elif not windowed:
+        yield Problem(
+            Code.DATED_WINDOW, "the path has date tokens, but no window", at, "add `initial` and `max_window`"
+        )
+
+
+def added_columns(side: Side) -> tuple[Column, ...]:
+    name = side.options.text("file_column")
+    return (Column(name, VARCHAR),) if name else ()

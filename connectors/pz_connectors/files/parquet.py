@@ -19,11 +19,12 @@ def _call(paths: Sequence[Path]) -> str:
 class ParquetReader(NamedTuple):
     fields: tuple[Field, ...]
     habits: Habits
+    only: Path | None = None
+    """Set where a real column hides DuckDB's `file_index`, so that the file is read on its own."""
 
     def rows(self, paths: Sequence[Path], cells: Mapping[int, bool], numbered: bool) -> str:
         items = "".join(f", {identifier(self.fields[index].name)} AS c{index}" for index in cells)
-        # A real column of this name hides DuckDB's own.
-        file = "0" if any(field.name.lower() == "file_index" for field in self.fields) else "file_index"
+        file = "0" if self.only else "file_index"
         return (
             f"SELECT {file} AS file_index{items}{', row_number() OVER () AS ordinality' * numbered} FROM {_call(paths)}"
         )
@@ -54,5 +55,7 @@ def open_parquet(files: Sequence[DataFile], habits: Habits, context: Context) ->
         if schema not in readers:
             columns = context.sql.columns(f"FROM {_call([file.path])}")
             readers[schema] = ParquetReader(tuple(Field(c.name, "typed", c.type) for c in columns), habits)
-        tables.append(Table(file, file.path, readers[schema], partial("{}, row {}".format, file.name)))
+        hides = any(field.name.lower() == "file_index" for field in readers[schema].fields)
+        reader = readers[schema]._replace(only=file.path) if hides else readers[schema]
+        tables.append(Table(file, file.path, reader, partial("{}, row {}".format, file.name)))
     return tables

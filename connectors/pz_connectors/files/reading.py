@@ -2,22 +2,67 @@
 
 from collections.abc import Sequence
 
-from pz_connectors.abi import Context, Query, ReadRequest, Scan, Stream, proved
+from pz_connectors.abi import ConnectorError, Context, Query, ReadRequest, Scan, Stream, persisting, proved
 from pz_connectors.files.binding import bind
 from pz_connectors.files.scanning import first_scan
 from pz_connectors.files.tables import DataFile, Table
+from pz_pure.codes import Code
 from pz_pure.columns.infer import Habits, strptime_format
+from pz_pure.columns.types import Column, header_key, select_nulls
+from pz_pure.plan.pushdown import Pushdown
 from pz_pure.project.model import Read
+from pz_pure.run.landing import landing
+from pz_pure.run.results import NodeError
+from pz_pure.sqltext import fold
+
+_AT_A_TIME = 4
 
 
 def read_files(files: Sequence[DataFile], kind: str, request: ReadRequest, context: Context) -> Scan | Stream:
-    tables = _tables(files, kind, request.read, context)
-    scan = first_scan(tables, bind(tables, request.read.contract, request.pushdown, kind == "json", context), context)
+    scan = _first_match(files, kind, request, context) if request.any_row else scan_files(files, kind, request, context)
+    return in_tier(scan, request, context)
+
+
+def in_tier(scan: Scan, request: ReadRequest, context: Context) -> Scan | Stream:
     if request.native:
         return scan
     # A stream cannot change its types once it has begun, so they are proved first.
     scan = proved(scan, context.sql)
     return context.sql.stream(Query(scan.sql, scan.columns), request.batch_bytes)
+
+
+def no_rows(columns: Sequence[Column]) -> Scan:
+    return Scan(f"{select_nulls(columns)} LIMIT 0", tuple(columns))
+
+
+def scan_files(files: Sequence[DataFile], kind: str, request: ReadRequest, context: Context) -> Scan:
+    read, pushdown, added = request.read, request.pushdown, request.read.options.text("file_column")
+    if added:
+        own = read.contract and tuple(
+            column for column in read.contract if header_key(column.name) != header_key(added)
+        )
+        read, pushdown = read._replace(contract=own), pushdown._replace(aliases=(*pushdown.aliases, fold(added)))
+    tables = _tables(files, kind, read, context)
+    for table in tables if added else ():
+        if added and header_key(added) in (header_key(field.name) for field in table.reader.fields):
+            raise ConnectorError(Code.BAD_OPTION, f"{table.file.name} has a column '{added}'", "rename `file_column`")
+    return first_scan(tables, bind(tables, read.contract, pushdown, kind == "json", context), added, context)
+
+
+def _first_match(files: Sequence[DataFile], kind: str, request: ReadRequest, context: Context) -> Scan:
+    """Opens few files, as long as one of the first has a row within the bounds."""
+
+    def matching(scan: Scan) -> Scan | None:
+        query = landing(scan.sql, scan.columns, None, Pushdown(), scan.guarded, request.bounds)
+        return (
+            scan if isinstance(query, NodeError) or context.sql.rows(f"SELECT 1 FROM ({query.sql}) LIMIT 1") else None
+        )
+
+    while len(files) > _AT_A_TIME:
+        if found := persisting(scan_files(files[:_AT_A_TIME], kind, request, context), matching):
+            return found
+        files = files[_AT_A_TIME:]
+    return scan_files(files, kind, request, context)
 
 
 def _tables(files: Sequence[DataFile], kind: str, read: Read, context: Context) -> list[Table]:

@@ -22,7 +22,7 @@ from pz_pure.columns.from_text import Fail, from_plain_text, from_text
 from pz_pure.columns.infer import Style
 from pz_pure.columns.shapes import Shape, shape_sql, trimmed
 from pz_pure.columns.types import JSON, VARCHAR, Column
-from pz_pure.sqltext import identifier
+from pz_pure.sqltext import identifier, literal
 
 _MISFIT = re.compile(r"unreadable value: column (\d+), file (\d+), row (\d+): ?(.*)", re.DOTALL)
 
@@ -32,8 +32,8 @@ def _misfit_sql(column: int, file: str, row: str, value: str) -> str:
     return f"error(concat({place}, ': ', left({value}::VARCHAR, 80)))"
 
 
-def first_scan(tables: Sequence[Table], wanted: Sequence[Wanted], context: Context) -> Scan:
-    attempt = _Attempt(tables, [Evidence.of(column, tables) for column in wanted], context)
+def first_scan(tables: Sequence[Table], wanted: Sequence[Wanted], file_column: str | None, context: Context) -> Scan:
+    attempt = _Attempt(tables, [Evidence.of(column, tables) for column in wanted], file_column, context)
     return (attempt if all(column.can_guess for column in attempt.columns) else attempt.classified()).scan()
 
 
@@ -69,6 +69,7 @@ def _conversion(column: Evidence, cell: Cell, cast: str, style: Style, fail: Fai
 class _Attempt:
     tables: Sequence[Table]
     columns: Sequence[Evidence]
+    file_column: str | None
     context: Context
 
     def scan(self) -> Scan:
@@ -86,11 +87,16 @@ class _Attempt:
         in_place = all(table.path == table.file.path for table in self.tables)
         return Scan(
             "\nUNION ALL\n".join(map(self._select, self._groups(alike))),
-            tuple(Column(column.name, column.type) for column in self.columns),
+            self._result,
             guarded=any(field.holds != "typed" or field.type != target for field, target in cells),
             files=tuple(table.file.identity for table in self.tables) if in_place else (),
             otherwise=self._after,
         )
+
+    @property
+    def _result(self) -> tuple[Column, ...]:
+        added = [Column(self.file_column, VARCHAR)] if self.file_column else []
+        return *(Column(column.name, column.type) for column in self.columns), *added
 
     def _groups(self, key: Callable[[int], object]) -> list[list[int]]:
         groups: dict[object, list[int]] = {}
@@ -115,8 +121,10 @@ class _Attempt:
             cells[cell.position] = _as_json(column)
             if f"THEN cast{number} " in items[-1]:
                 casts += f", TRY_CAST(c{cell.position} AS {column.type}) AS cast{number}"
+        if self.file_column:
+            items.append(f"[{', '.join(literal(self.tables[m].file.key) for m in members)}][file_index::BIGINT + 1]")
         # Names are given afterwards, so that a user's column called c1 cannot hide a cell.
-        names = ", ".join(identifier(column.name) for column in self.columns)
+        names = ", ".join(identifier(column.name) for column in self._result)
         rows = f"SELECT *{casts} FROM ({self._rows(members, cells, numbered)})"
         return f"SELECT * FROM (SELECT {', '.join(items)} FROM ({rows})) AS typed({names})"
 

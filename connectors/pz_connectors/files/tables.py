@@ -23,6 +23,8 @@ class DataFile(NamedTuple):
     name: str
     """As messages show it."""
     identity: FileIdentity
+    key: str
+    """Its path under the connection's root."""
 
     @property
     def path(self) -> Path:

@@ -29,12 +29,14 @@ def _connect(options: Options, project: Path) -> Connector:
 PLUGIN = Plugin(
     ConnectorSpec(
         name="localfiles",
-        capabilities=frozenset(Capability) - {Capability.MERGE},
+        capabilities=frozenset(Capability) - {Capability.MERGE, Capability.GATED_OPERATIONS},
         connection=(Option("root", "text", "the folder that relative paths start from; unset, the project's"),),
         read=files.READ,
         write=files.WRITE,
         refused=files.REFUSED,
         review=files.review,
+        review_sync=files.review_sync,
+        added_columns=files.added_columns,
         locate=_locate,
     ),
     _connect,

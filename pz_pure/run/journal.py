@@ -1,0 +1,120 @@
+"""A run's journal: what was asked for and what has happened, one line at a time, so that it survives a crash."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple
+
+from pz_pure.document import Value, Written
+from pz_pure.plan.selection import Selection
+from pz_pure.run.results import FileIdentity, Progress
+from pz_pure.state.entries import Change
+
+VERSION = 1
+
+
+class Request(NamedTuple):
+    """All that `pz retry` must repeat. `variables` is the JSON of `--vars`."""
+
+    verb: Literal["run", "test"]
+    selection: Selection
+    variables: str = "{}"
+    full_refresh: bool = False
+    cursor_range: tuple[str, str] | None = None
+
+
+class Staged(NamedTuple):
+    """A source that landed, with what it takes to prove that its table can be used again."""
+
+    run_id: str
+    identity: str
+    rows: int
+    columns: tuple[str, ...] | None
+    predicate: str | None
+    files: tuple[FileIdentity, ...]
+    progress: Progress | None
+
+
+class Intent(NamedTuple):
+    """A sink was about to commit."""
+
+    token: str
+    rows: int
+    appends: bool
+
+
+@dataclass(frozen=True)
+class Record:
+    """A run as its journal tells it. A retry starts with what it inherits in `done`, `staged` and `intents`."""
+
+    run_id: str
+    request: Request
+    selected: tuple[str, ...]
+    sinks: tuple[str, ...]
+    retry_of: str | None = None
+    done: Mapping[str, int] = field(default_factory=dict)
+    """The rows of each node that succeeded."""
+    staged: Mapping[str, Staged] = field(default_factory=dict)
+    intents: Mapping[str, Intent] = field(default_factory=dict)
+    inherited: frozenset[str] = frozenset()
+    finished: bool = False
+    """Whether all state that could advance did."""
+
+
+def vars_json(value: "Value | Mapping[str, Value]") -> str:
+    """JSON that keeps every digit of a long number."""
+    if isinstance(value, Mapping):
+        return "{" + ",".join(f"{json.dumps(key)}:{vars_json(item)}" for key, item in value.items()) + "}"
+    if isinstance(value, list):
+        return "[" + ",".join(map(vars_json, value)) + "]"
+    return value.text if isinstance(value, Written) else json.dumps(value)
+
+
+def line(kind: Literal["begin", "done", "staged", "intent", "finished"], *content: object) -> str:
+    """It starts with a line break, so that a line torn by a full disk spoils only itself."""
+    return "\n" + json.dumps([kind, *content], separators=(",", ":"))
+
+
+def begin_line(record: Record) -> str:
+    inherited = dict(record.done), dict(record.staged), dict(record.intents)
+    return line("begin", VERSION, record.request, record.selected, record.sinks, record.retry_of, *inherited)
+
+
+def _staged(stored: Any) -> Staged:
+    run_id, identity, rows, columns, predicate, files, progress = stored
+    made = progress and Progress(progress[0] and Change(*progress[0]), *progress[1:])
+    kept = None if columns is None else tuple(columns)
+    return Staged(run_id, identity, rows, kept, predicate, tuple(FileIdentity(*file) for file in files), made)
+
+
+def parse_journal(run_id: str, text: str) -> Record | None:
+    """None if the run never began. Raises ValueError if a newer pz wrote it."""
+    entries = []
+    for content in text.split("\n"):
+        try:
+            entries.append(json.loads(content))
+        except ValueError:
+            continue
+    if not entries or entries[0][0] != "begin":
+        return None
+    if entries[0][1] != VERSION:
+        raise ValueError(f"run {run_id} has journal version {entries[0][1]}, and this pz reads only {VERSION}")
+    (verb, (names, *choice), variables, refresh, span), selected, sinks, retry_of, done, staged, intents = entries[0][
+        2:
+    ]
+    inherited, kinds = frozenset(done), {"done": done, "staged": staged, "intent": intents}
+    for kind, *content in entries[1:]:
+        if kind in kinds:
+            kinds[kind][content[0]] = content[1]
+    return Record(
+        run_id,
+        Request(verb, Selection(tuple(names), *choice), variables, refresh, span and (span[0], span[1])),
+        tuple(selected),
+        tuple(sinks),
+        retry_of,
+        done,
+        {name: _staged(stored) for name, stored in staged.items()},
+        {name: Intent(*stored) for name, stored in intents.items() if name not in done},
+        inherited,
+        entries[-1] == ["finished"],
+    )

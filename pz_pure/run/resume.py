@@ -1,0 +1,100 @@
+"""What a retry runs, reuses and carries forward.
+
+- A sink that committed is carried forward, by name, whatever was edited since. So no append is ever repeated.
+- Everything else that did not succeed runs, with what is above it.
+- A source's table is reused only if it provably holds what is needed now.
+- If a source is extracted again, the sinks carried forward below it lack its new rows, so its state does not advance.
+"""
+
+import json
+from collections.abc import Mapping
+from hashlib import sha256
+from typing import NamedTuple
+
+from pz_pure.compile.manifest import Manifest, SinkWrite, SourceLoad
+from pz_pure.options import Options
+from pz_pure.plan.plan import Plan, Step
+from pz_pure.plan.predicate import to_sql
+from pz_pure.plan.selection import with_ancestors
+from pz_pure.run.journal import Record, Staged
+from pz_pure.run.results import Progress, Work
+from pz_pure.state.advance import sinks_below
+from pz_pure.state.entries import Payload
+
+
+class Resumption(NamedTuple):
+    to_run: frozenset[str]
+    done: Mapping[str, int] = {}
+    """What is not run again, with its rows. The sinks among it are carried forward."""
+    staged: Mapping[str, Staged] = {}
+    """Sources whose tables, and whose progress, still hold."""
+    reasons: Mapping[str, str] = {}
+    """Why a source that had landed is extracted again."""
+
+
+def source_identity(step: Step, manifest: Manifest, resolved: Options) -> str:
+    """The node's id, and the values from the environment that the id leaves out. Secrets stay out of this too."""
+    load = step.node.work
+    assert isinstance(load, SourceLoad)
+    public = {option.name for option in manifest.connections[load.connection].spec.connection if not option.secret}
+    place = {key: value for key, value in resolved.values.items() if key in public}
+    bounds = [getattr(load.read.sync, name, None) for name in ("floors", "ceilings")]
+    real = json.dumps([step.node.id, place, load.read.options.values, bounds], sort_keys=True)
+    return sha256(real.encode()).hexdigest()[:16]
+
+
+def staged_entry(step: Step, run_id: str, identity: str, work: Work) -> Staged:
+    predicate = step.pushdown.predicate
+    return Staged(
+        run_id, identity, work.rows, step.pushdown.columns, predicate and to_sql(predicate), work.files, work.progress
+    )
+
+
+def _obstacle(staged: Staged, step: Step, identity: str, stored: Payload | None) -> str | None:
+    now = staged_entry(step, "", identity, Work())
+    change = staged.progress and staged.progress.change
+    if staged.identity != identity:
+        return "its options have changed"
+    if change and stored not in (change.expected, change.new):
+        return "its state has changed"
+    if staged.columns is not None and (now.columns is None or not set(now.columns) <= set(staged.columns)):
+        return "more columns are needed now"
+    return "other rows are needed now" if staged.predicate not in (None, now.predicate) else None
+
+
+def resume(
+    plan: Plan,
+    selected: frozenset[str],
+    earlier: Record,
+    identities: Mapping[str, str],
+    stored: Mapping[str, Payload | None],
+    refresh: bool = False,
+) -> Resumption:
+    """`earlier.done` includes the doubtful commits that turned out to have happened. `stored` is by source."""
+    nodes = plan.manifest.nodes
+
+    def appended(name: str) -> bool:
+        return isinstance(work := nodes[name].work, SinkWrite) and work.write.strategy == "append"
+
+    finished = {name for name in selected if name in earlier.done and (not refresh or appended(name))}
+    to_run = with_ancestors(plan.manifest, selected - finished)
+    staged, reasons = {}, {}
+    for name, entry in earlier.staged.items():
+        if name in selected:
+            obstacle = _obstacle(entry, plan.steps[name], identities[name], stored.get(name))
+            if name in to_run and (refresh or obstacle):
+                reasons[name] = obstacle or "--full-refresh is set"
+            elif not (entry.progress and entry.progress.change) or stored.get(name) == entry.progress.change.expected:
+                staged[name] = entry
+            else:  # Its state has advanced already, or someone has set it.
+                staged[name] = entry._replace(progress=entry.progress._replace(change=None))
+    return Resumption(to_run, {name: earlier.done[name] for name in sorted(finished - to_run)}, staged, reasons)
+
+
+def progress_that_counts(manifest: Manifest, name: str, work: Work, resumption: Resumption) -> Progress | None:
+    carried = (
+        work.provenance != "reused" and not sinks_below(manifest, name).isdisjoint(resumption.done)
+        if resumption.done
+        else False
+    )
+    return work.progress._replace(change=None) if work.progress and carried else work.progress

@@ -1,0 +1,1 @@
+"""What pz remembers between runs, and the decisions that change it."""

@@ -1,0 +1,76 @@
+"""State advances last, and only past rows that every sink has."""
+
+from collections.abc import Collection, Iterable, Iterator, Mapping
+
+from pz_pure.codes import Code
+from pz_pure.compile.graph import reachable
+from pz_pure.compile.manifest import Manifest, SinkWrite, SourceLoad
+from pz_pure.problems import Problem
+from pz_pure.project.model import Incremental
+from pz_pure.run.results import NodeResult, Progress
+from pz_pure.state.entries import FULL_SCHEMA, Baseline, Change, Payload, Scope, baseline_of
+from pz_pure.state.marks import parse_mark
+
+
+def sinks_below(manifest: Manifest, name: str) -> set[str]:
+    """In the whole graph, whatever is selected."""
+    below = reachable([name], manifest.children.__getitem__)
+    return {each for each in below if isinstance(manifest.nodes[each].work, SinkWrite)}
+
+
+def advance(manifest: Manifest, progress: Mapping[str, Progress], committed: Collection[str]) -> list[Change]:
+    """`progress` is by source. A source with no sink stays put, so that a sink added later gets all its rows."""
+    changes = []
+    for name, made in sorted(progress.items()):
+        if made.change and made.change.new != made.change.expected and name in manifest.nodes:
+            sinks = sinks_below(manifest, name)
+            if sinks and sinks.issubset(committed):
+                changes.append(made.change)
+    return changes
+
+
+def scopes_needed(manifest: Manifest, selected: Collection[str]) -> set[Scope]:
+    scopes: set[Scope] = set()
+    for load in (manifest.nodes[name].work for name in selected):
+        if isinstance(load, SourceLoad):
+            scopes.update(filter(None, [scope_of(load)]))
+            if manifest.engine.on_source_drift != "ignore" and load.read.contract is None:
+                scopes.add("schemas")
+    return scopes
+
+
+def scope_of(load: SourceLoad) -> Scope | None:
+    return None if load.read.sync is None else "watermarks" if isinstance(load.read.sync, Incremental) else "sync-state"
+
+
+def first_baselines(results: Iterable[NodeResult], stored: Mapping[str, Payload], run_id: str) -> Iterator[Change]:
+    """Columns seen for the first time become the baseline, unless no row showed their types."""
+    for result in results:
+        if isinstance(load := result.node.work, SourceLoad) and result.work.observed and result.work.rows:
+            before = stored.get(load.key)
+            if before is None or baseline_of(before).hints != FULL_SCHEMA:
+                yield Change("schemas", load.key, before, Baseline(result.work.observed, run_id).payload)
+
+
+def range_problems(manifest: Manifest, selected: Collection[str], ends: tuple[str, str]) -> list[Problem]:
+    """`--from` and `--to` deliver rows again, which only a merge absorbs."""
+    first, last = map(parse_mark, ends)
+    if not first or not last or first.is_time != last.is_time or first.value > last.value:
+        hint = "give two numbers, or two dates or UTC times such as 2026-08-30T11:04:00Z, the lower one first"
+        return [Problem(Code.BAD_STATE_VALUE, "--from and --to are not a range of cursor values", None, hint)]
+    loads = {n: w for n in sorted(selected) if isinstance(w := manifest.nodes[n].work, SourceLoad) and w.read.sync}
+    found = []
+    if not any(scope_of(load) == "watermarks" for load in loads.values()):
+        found.append(
+            Problem(Code.USAGE, "--from and --to need a source with a cursor", None, "select an incremental flow")
+        )
+    for name, load in loads.items():
+        if scope_of(load) != "watermarks":
+            found.append(
+                Problem(Code.USAGE, f"{load.key} has no cursor to apply the range to", load.at, "leave it out")
+            )
+        for sink in sorted(sinks_below(manifest, name).intersection(selected)):
+            if isinstance(work := manifest.nodes[sink].work, SinkWrite) and work.write.strategy != "merge":
+                message = f"{sink} is not a merge, so it would get the range a second time"
+                found.append(Problem(Code.BAD_PAIRING, message, work.at, "leave it out with --select"))
+    return found

@@ -1,0 +1,172 @@
+"""An incremental read: which rows it takes, which of them were delivered before, and where the watermark goes.
+
+    bounds_sql -> (the engine evaluates it) -> open_slice -> (the rows land, and are measured) -> conclude
+
+The rules:
+
+- Rows that the watermark cannot order are read on every run: those that tie with it, and the unordered ones, whose
+  cursor is NULL or more than a day in the future. Each of the two sets is dropped if it is just what was seen before.
+- Nothing is dropped from a margin that the user asked for with `>=` or a lookback.
+- The watermark moves to the greatest ordered cursor, and never backwards.
+- An empty window is passed only if the source has rows beyond it.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from pz_pure.project.model import NOW, WATERMARK, Incremental
+from pz_pure.sqltext import identifier
+from pz_pure.state.entries import RowSet, Watermark
+from pz_pure.state.marks import Mark, is_time, parse_mark
+
+
+class Edge(NamedTuple):
+    mark: Mark
+    inclusive: bool
+
+
+class Bounds(NamedTuple):
+    """The rows that a read must return. It may return more."""
+
+    cursor: str
+    lower: Edge | None = None
+    upper: Edge | None = None
+    nulls: bool = False
+    horizon: Mark | None = None
+    """Times after this are wanted too, wherever the edges are."""
+
+    def sql(self, times: bool) -> str:
+        """A test in DuckDB's dialect. `times` says whether the cursor is a date or timestamp."""
+        column = identifier(self.cursor)
+        edges = ((">", self.lower), ("<", self.upper))
+        within = [f"{column} {operator}{'=' * edge.inclusive} {edge.mark.sql}" for operator, edge in edges if edge]
+        others = [f"{column} IS NULL"] * self.nulls
+        others += [f"{column} > {self.horizon.sql}"] if self.horizon and times else []
+        return "(" + " OR ".join([f"({' AND '.join(within) or f'{column} IS NOT NULL'})", *others]) + ")"
+
+
+class Slice(NamedTuple):
+    bounds: Bounds
+    stored: Watermark | None
+    start: Mark | None
+    """Rows above this are new."""
+    rereads_ties: bool
+    at_stop: bool
+    horizon: Mark
+
+    @property
+    def beyond(self) -> Bounds | None:
+        """Where to look for a row, to learn whether a window has caught up. None if that is known."""
+        upper = self.bounds.upper
+        if upper is None or self.at_stop:
+            return None
+        last = Edge(self.horizon, True) if upper.mark.is_time else None
+        return Bounds(self.bounds.cursor, Edge(upper.mark, not upper.inclusive), last)
+
+
+class Measured(NamedTuple):
+    """What landed. `top` is the greatest ordered cursor."""
+
+    type: str
+    top: Mark | None
+    at_top: RowSet
+    at_stored: RowSet
+    unordered: RowSet
+
+
+class Conclusion(NamedTuple):
+    watermark: Watermark | None
+    drop_ties: bool
+    drop_unordered: bool
+    caught_up: bool | None
+    """None unless the read has a window."""
+
+
+def bounds_sql(sync: Incremental, stored: Watermark | None, cursor_type: str | None, now: Mark) -> list[str]:
+    """Queries for the text of each floor, each ceiling and the stop. The first that binds is the one to use."""
+    if stored and stored.mark:
+        values = [stored.mark.sql]
+    else:
+        typed = {"date": "NULL::DATE", "timestamp": "NULL::TIMESTAMP", None: "NULL"}.get(cursor_type, "NULL::HUGEINT")
+        values = [typed] if cursor_type else [typed, "NULL::TIMESTAMP", "NULL::HUGEINT"]
+    items = ", ".join(
+        f"({sql})::VARCHAR" for sql in (*(b.sql for b in sync.floors + sync.ceilings), sync.stop or "NULL")
+    )
+    return [f"SELECT {items.replace(WATERMARK, value).replace(NOW, now.sql)}" for value in values]
+
+
+def open_slice(sync: Incremental, stored: Watermark | None, values: Sequence[Mark | None], horizon: Mark) -> Slice:
+    """`values` answer `bounds_sql`. A bound that is NULL is no bound."""
+    *evaluated, stop = values
+    pairs = [(b.operator, mark) for b, mark in zip(sync.floors + sync.ceilings, evaluated, strict=True) if mark]
+    floors = [Edge(mark, operator == ">=") for operator, mark in pairs if operator[0] == ">"]
+    ceilings = [Edge(mark, operator == "<=") for operator, mark in pairs if operator[0] == "<"]
+    lower = max(floors, key=lambda edge: (edge.mark.value, not edge.inclusive), default=None)
+    upper = min(ceilings, key=lambda edge: (edge.mark.value, edge.inclusive), default=None)
+    mark = stored.mark if stored else None
+    ties = bool(lower and mark and not lower.inclusive and lower.mark.value == mark.value)
+    start = mark or (lower.mark if lower else None)
+    at_stop = bool(upper and ((stop and upper.mark.value >= stop.value) or (mark and upper.mark.value <= mark.value)))
+    # A fixed stop excludes later rows on purpose, however much later they are.
+    future = None if sync.stop and NOW not in sync.stop else horizon
+    bounds = Bounds(sync.cursor, Edge(lower.mark, True) if lower and ties else lower, upper, True, future)
+    return Slice(bounds, stored, start, ties, at_stop, horizon)
+
+
+def conclude(piece: Slice, found: Measured, rows_beyond: bool, run_id: str) -> Conclusion:
+    stored, upper = piece.stored, piece.bounds.upper
+    mark, ties = (stored.mark, found.at_stored) if stored else (None, None)
+    # Under `>=`, a first window also holds the rows at its start. They are not news that it can advance on.
+    fresh = found.top and (piece.start is None or found.top.value > piece.start.value)
+    if upper and rows_beyond and not fresh:
+        passed = upper.mark.floored(found.type)
+        if mark is None or passed.value > mark.value:
+            mark, ties = passed, RowSet()
+    elif found.top and (mark is None or found.top.value > mark.value):
+        mark, ties = found.top, found.at_top
+    watermark: Watermark | None = Watermark(piece.bounds.cursor, found.type, mark, run_id, ties, found.unordered)
+    if mark is None and not found.unordered.rows:
+        watermark = None
+    elif stored and stored.mark == mark and (stored.ties, stored.unordered) == (ties, found.unordered):
+        watermark = stored
+    return Conclusion(
+        watermark,
+        drop_ties=bool(stored and piece.rereads_ties and found.at_stored.rows and found.at_stored == stored.ties),
+        drop_unordered=bool(stored and found.unordered.rows and found.unordered == stored.unordered),
+        caught_up=None if upper is None else not rows_beyond,
+    )
+
+
+class Tests(NamedTuple):
+    """SQL conditions on a landed row."""
+
+    unordered: str
+    tied: str
+
+
+def range_bounds(cursor: str, ends: tuple[str, str]) -> Bounds:
+    """For `--from` and `--to`, which both belong to the range."""
+    lower, upper = (Edge(mark, True) if (mark := parse_mark(text)) else None for text in ends)
+    return Bounds(cursor, lower, upper)
+
+
+def tests_of(piece: Slice, cursor_type: str | None) -> Tests:
+    """`cursor_type` is None if no value showed one."""
+    column = identifier(piece.bounds.cursor)
+    future = f" OR {column} > {piece.horizon.sql}" if is_time(cursor_type or "") else ""
+    mark = piece.stored.mark if piece.stored and cursor_type else None
+    return Tests(f"({column} IS NULL{future})", f"coalesce({column} = {mark.sql}, false)" if mark else "false")
+
+
+def measure_sql(table: str, columns: Sequence[str], piece: Slice, cursor_type: str | None) -> str:
+    """The greatest ordered cursor as text, then the count and digest of the rows at it, tied, and unordered."""
+    column, tests = identifier(piece.bounds.cursor), tests_of(piece, cursor_type)
+    top = f"(SELECT max({column}) FROM {table} WHERE NOT {tests.unordered})"
+    # A sum, so that order does not count and repeats do. md5 stays the same across DuckDB's versions.
+    values = ", ".join(f"{identifier(name)}::VARCHAR" for name in sorted(columns))
+    row = f"md5_number_lower(json_array({values})::VARCHAR)"
+    sets = (
+        f"(SELECT [count(*), coalesce(sum({row}), 0)]::VARCHAR[] FROM {table} WHERE {test})"
+        for test in (f"{column} = {top}", tests.tied, tests.unordered)
+    )
+    return f"SELECT {top}::VARCHAR, {', '.join(sets)}"

@@ -1,0 +1,124 @@
+"""What `run`, `test` and `retry` share: everything up to the point where a run may begin."""
+
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
+
+from returns.methods import partition
+from returns.result import Failure, Result, Success
+
+from pz_pure.codes import Code
+from pz_pure.compile.calls import RunConstants
+from pz_pure.compile.manifest import Manifest, SourceLoad
+from pz_pure.compile.project import compile_project
+from pz_pure.plan.plan import Plan, plan
+from pz_pure.plan.selection import checks_in, select, with_ancestors
+from pz_pure.problems import Problem, Problems, has_errors, in_order, listed
+from pz_pure.run.journal import Request
+from pz_pure.run.resume import Resumption, source_identity
+from pz_pure.state.advance import range_problems, scopes_needed
+from pz_pure.state.entries import Payload, Scope
+from pz_shell.api.compiling import Workspace, load_project
+from pz_shell.api.planning import write_target
+from pz_shell.execute.connections import Connections, connections_for
+from pz_shell.execute.pool import in_background
+from pz_shell.execute.rehearse import rehearse
+from pz_shell.execute.run import Controls, Outcome, Ready, Run, Stopwatch
+from pz_shell.store.locks import claiming
+from pz_shell.store.state import LocalState, StateStore
+
+
+class _Sound(NamedTuple):
+    plan: Plan
+    selected: frozenset[str]
+    connections: Connections
+    warnings: Problems
+
+
+def launch(
+    workspace: Workspace,
+    request: Request,
+    controls: Controls,
+    adjust: Callable[[Ready], Result[Ready, Problems]] = Success,
+    retrying: bool = False,
+) -> Result[Outcome, Problems]:
+    """A failure means that nothing ran, and that no run directory was made. `adjust` is called with the locks held."""
+    watch = Stopwatch()
+    constants = RunConstants(watch.run_id, watch.started.strftime("%Y-%m-%dT%H:%M:%S.%f0+00:00"))
+
+    def exclusively(sound: _Sound) -> Result[Outcome, Problems]:
+        with claiming(workspace.directory, watch.run_id, _claims(sound, request)) as taken:
+            if taken:
+                message = f"run {listed(sorted(set(taken.values())))} is working on {listed(sorted(taken))}"
+                return Failure((Problem(Code.BUSY, message, None, "wait for it to end; nothing was read or written"),))
+            return _ready(workspace, request, sound).bind(adjust).map(lambda ready: Run(ready, controls, watch).go())
+
+    return Result.do(
+        outcome
+        for project in watch.after("load", load_project(workspace))
+        for manifest in watch.after("compile", compile_project(project, workspace.environ, constants))
+        for chosen in select(manifest, request.selection, one_flow=request.verb == "run" and not retrying)
+        for sound in watch.after("validate", _check(workspace, request, manifest, chosen, watch))
+        for outcome in exclusively(sound)
+    )
+
+
+def _check(
+    workspace: Workspace, request: Request, manifest: Manifest, chosen: frozenset[str], watch: Stopwatch
+) -> Result[_Sound, Problems]:
+    """The dry compile is DuckDB's work and planning is Python's, so they run side by side."""
+    selected = with_ancestors(manifest, checks_in(manifest, chosen) if request.verb == "test" else chosen)
+    rehearsal = in_background(lambda: rehearse(manifest, selected, workspace.directory))
+    used = (connection for name in selected if (connection := manifest.nodes[name].connection))
+    opened = connections_for(manifest, used, workspace.registry, workspace.directory, workspace.environ)
+    planned = watch.after("plan", plan(manifest).map(lambda whole: write_target(workspace, whole)))
+    found = [*manifest.warnings, *rehearsal().problems]
+    found += (problem for result in (opened, planned) if isinstance(result, Failure) for problem in result.failure())
+    found += range_problems(manifest, selected, request.cursor_range) if request.cursor_range else ()
+    if has_errors(found):
+        return Failure(in_order(found))
+    return Success(_Sound(planned.unwrap(), selected, opened.unwrap(), in_order(found)))
+
+
+def _sources(sound: _Sound) -> dict[str, SourceLoad]:
+    nodes = sound.plan.manifest.nodes
+    return {name: work for name in sound.selected if isinstance(work := nodes[name].work, SourceLoad)}
+
+
+def _claims(sound: _Sound, request: Request) -> dict[str, str]:
+    if request.verb == "test":
+        return {}
+    claims = {f"state {load.key}": load.key for load in _sources(sound).values() if load.read.sync}
+    return claims | {
+        f"sink {place}": name for name, place in sound.connections.targets.items() if name in sound.selected
+    }
+
+
+def _state(store: StateStore, scopes: set[Scope]) -> Result[Mapping[Scope, Mapping[str, Payload]], Problems]:
+    ordered = sorted(scopes)
+    read, failures = partition(store.read(scope) for scope in ordered)
+    if failures:
+        return Failure(tuple(problem for problems in failures for problem in problems))
+    return Success(dict(zip(ordered, read, strict=True)))
+
+
+def _ready(workspace: Workspace, request: Request, sound: _Sound) -> Result[Ready, Problems]:
+    whole, selected, connections, warnings = sound
+    store = LocalState(workspace.directory)
+    identities = {
+        name: source_identity(whole.steps[name], whole.manifest, connections.options[load.connection])
+        for name, load in _sources(sound).items()
+    }
+    return _state(store, scopes_needed(whole.manifest, selected)).map(
+        lambda state: Ready(
+            workspace.directory,
+            whole,
+            request,
+            selected,
+            connections,
+            warnings,
+            store,
+            state,
+            identities,
+            Resumption(selected),
+        )
+    )

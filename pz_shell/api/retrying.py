@@ -1,0 +1,125 @@
+"""`retry`."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+from returns.result import Failure, Result, Success
+
+from pz_connectors.abi import WriteRequest
+from pz_pure.codes import Code
+from pz_pure.compile.manifest import SinkWrite, SourceLoad
+from pz_pure.problems import Problem, Problems
+from pz_pure.project.settings import parse_vars
+from pz_pure.run.history import run_to_retry, unresolved
+from pz_pure.run.journal import Record
+from pz_pure.run.resume import resume
+from pz_pure.state.advance import scope_of
+from pz_shell.api.compiling import Workspace
+from pz_shell.api.launching import launch
+from pz_shell.api.running import QUIETLY
+from pz_shell.execute.failures import failure_of
+from pz_shell.execute.run import Controls, Outcome, Ready
+from pz_shell.store.history import records, run_ids
+from pz_shell.store.locks import live_runs
+
+
+class Retried(NamedTuple):
+    outcome: Outcome | None
+    """None if there was nothing to retry."""
+    newest: str
+    waiting: tuple[str, ...]
+    """Other runs that still have work undone."""
+
+
+def retry(
+    workspace: Workspace,
+    controls: Controls = QUIETLY,
+    *,
+    run_id: str | None = None,
+    full_refresh: bool = False,
+    committed: Mapping[str, bool] | None = None,
+) -> Result[Retried, Problems]:
+    """`committed` says, of appends whose outcome pz cannot establish, whether they took effect."""
+    project = workspace.directory
+
+    def again(earlier: Record | None) -> Result[Outcome | None, Problems]:
+        if earlier is None:
+            return Success(None)
+        request = earlier.request._replace(full_refresh=earlier.request.full_refresh or full_refresh)
+
+        def adjust(ready: Ready) -> Result[Ready, Problems]:
+            # Another run may have come and gone before the locks were ours.
+            if _choose(project, earlier.run_id) != Success(earlier):
+                message = f"another run has changed what run {earlier.run_id} left"
+                return Failure((Problem(Code.OVERTAKEN, message, None, "run `pz retry` again"),))
+            return _settled(earlier, ready, committed or {}).map(lambda record: _resumed(ready, record, full_refresh))
+
+        return parse_vars(request.variables).bind(
+            lambda values: launch(replace(workspace, vars=values), request, controls, adjust, retrying=True)
+        )
+
+    def summed_up(outcome: Outcome | None) -> Retried:
+        history = list(records(project, run_ids(project)))
+        waiting = tuple(
+            record.run_id for record in unresolved(history) if not outcome or record.run_id != outcome.run_id
+        )
+        return Retried(outcome, run_id or history[0].run_id, waiting)
+
+    return _choose(project, run_id).bind(again).map(summed_up)
+
+
+def _choose(project: Path, run_id: str | None) -> Result[Record | None, Problems]:
+    if not (ids := run_ids(project)):
+        return run_to_retry([], run_id)
+    with live_runs(project) as live:
+        try:
+            chosen = run_to_retry(list(records(project, ids)), run_id)
+        except ValueError as error:
+            return Failure((Problem(Code.BAD_STATE, str(error), None, "upgrade pz"),))
+    if (record := chosen.value_or(None)) and record.run_id in live:
+        return Failure(
+            (
+                Problem(
+                    Code.BUSY, f"run {record.run_id} is still running", None, "wait for it, or pick another with --run"
+                ),
+            )
+        )
+    return chosen
+
+
+def _settled(earlier: Record, ready: Ready, told: Mapping[str, bool]) -> Result[Record, Problems]:
+    """Finds out what became of each append that was cut off in its commit. Any other write can simply be done again."""
+    done, found = dict(earlier.done), []
+    for name, intent in sorted(earlier.intents.items()):
+        if not intent.appends or not intent.rows:
+            continue
+        outcome, cause = told.get(name), ""
+        node = ready.plan.manifest.nodes[name] if name in ready.selected else None
+        if outcome is None and node and isinstance(sink := node.work, SinkWrite):
+            try:
+                outcome = ready.connections.connectors[sink.connection]().settle(
+                    WriteRequest(sink.entity, sink.write, intent.token)
+                )
+            except Exception as error:
+                cause = ": " + ready.connections.mask(failure_of(error, node).message)
+        if outcome is None and node:
+            message = f"it is not known if run {earlier.run_id} appended its {intent.rows} row(s) to {name}{cause}"
+            hint = f"look at the target, then add --assume-committed {name} or --assume-not-committed {name}"
+            found.append(Problem(Code.COMMIT_IN_DOUBT, message, None, hint))
+        done |= {name: intent.rows} if outcome else {}
+    for name in sorted(told.keys() - earlier.intents.keys()):
+        found.append(Problem(Code.USAGE, f"no commit of {name} is in doubt", None, "leave the flag out"))
+    return Failure(tuple(found)) if found else Success(replace(earlier, done=done))
+
+
+def _resumed(ready: Ready, earlier: Record, refresh: bool) -> Ready:
+    loads = {
+        name: work for name in ready.selected if isinstance(work := ready.plan.manifest.nodes[name].work, SourceLoad)
+    }
+    stored = {name: ready.state[scope].get(load.key) for name, load in loads.items() if (scope := scope_of(load))}
+    return ready._replace(
+        resumption=resume(ready.plan, ready.selected, earlier, ready.identities, stored, refresh),
+        retry_of=earlier.run_id,
+    )

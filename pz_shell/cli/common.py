@@ -1,0 +1,54 @@
+"""What the verbs share. Each parses its arguments, calls the API and prints, and imports late to start quickly."""
+
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeVar
+
+from returns.result import Result, Success
+
+from pz_pure.codes import Code
+from pz_pure.problems import Problem, Problems
+from pz_shell.report.output import complain
+
+if TYPE_CHECKING:
+    from pz_pure.plan.selection import Selection
+    from pz_shell.api.compiling import Workspace
+
+T = TypeVar("T")
+UNSET = "\0"
+"""The default of an option for which the empty text is a mistake, as when a script's variable is not set."""
+
+
+def warn(problems: Iterable[Problem]) -> None:
+    if text := "\n".join(map(str, problems)):
+        complain(text)
+
+
+def refuse(problems: Iterable[Problem]) -> int:
+    warn(problems)
+    return 2
+
+
+def finish(result: Result[T, Problems], show: Callable[[T], int | None]) -> int:
+    return (show(result.unwrap()) or 0) if isinstance(result, Success) else refuse(result.failure())
+
+
+def workspace_of(project: str, variables: str) -> "Result[Workspace, Problems]":
+    from pz_pure.project.settings import parse_vars
+    from pz_shell.api.compiling import Workspace
+
+    return parse_vars(variables).map(lambda values: Workspace(Path(project), values))
+
+
+def selection_of(select: str, names: tuple[str, ...] = (), everything: bool = False) -> "Selection":
+    from pz_pure.plan.selection import Selection
+
+    return Selection(names, None if select == UNSET else select, everything)
+
+
+def usage(message: str, hint: str, code: Code = Code.USAGE) -> int:
+    return refuse([Problem(code, message, None, hint)])
+
+
+def whole_number(text: str, least: int) -> int | None:
+    return int(text) if text.isascii() and text.isdigit() and len(text) < 10 and int(text) >= least else None

@@ -1,0 +1,170 @@
+"""The verbs that run nodes."""
+
+import os
+import sys
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import TYPE_CHECKING, Annotated, TypeVar
+
+from clize import ArgumentError, Clize, parameters
+from returns.result import Result
+
+from pz_pure.problems import Problems, listed
+from pz_shell.cli.common import UNSET, finish, selection_of, usage, whole_number, workspace_of
+from pz_shell.report.output import Relay, View, complain, say
+
+if TYPE_CHECKING:
+    from pz_shell.api.compiling import Workspace
+    from pz_shell.api.running import Controls, Outcome
+
+T = TypeVar("T")
+_Repeated = Annotated[Sequence[str], Clize[parameters.multi(), str]]
+
+
+def run(
+    *names: str,
+    project: str = ".",
+    vars: str = "{}",
+    select: str = UNSET,
+    all: bool = False,
+    fail_fast: bool = False,
+    full_refresh: bool = False,
+    until_caught_up: bool = False,
+    max_runs: str = UNSET,
+    from_: str = UNSET,
+    to: str = UNSET,
+    log_format: str = "text",
+    no_lock_check: bool = False,
+) -> int:
+    """Load the sources, run the pipelines and checks, and write the sinks.
+
+    NAME runs the whole flow that a node is in. With no selection, the project must be a single flow. Whatever is
+    selected runs with everything above it, the checks that gate it included.
+
+    Examples:
+      pz run --all
+      pz run orders_enriched
+      pz run --select '+order_totals+' --log-format json
+      pz run events --until-caught-up
+      pz run orders --from 2026-03-01 --to 2026-03-08
+    """
+    from pz_shell.api import running
+
+    chosen, span = selection_of(select, names, all), None if from_ == to == UNSET else (from_, to)
+    if span and (UNSET in span or full_refresh or until_caught_up):
+        return usage(
+            "--from and --to go together, and with neither --full-refresh nor --until-caught-up", "see `pz run --help`"
+        )
+    most = whole_number("100" if max_runs == UNSET else max_runs, 1)
+    if most is None or (max_runs != UNSET and not until_caught_up):
+        return usage("--max-runs takes a number of at least 1, and needs --until-caught-up", "see `pz run --help`")
+    if not until_caught_up:
+        once = partial(running.run, full_refresh=full_refresh, cursor_range=span)
+        return finish(_watched(lambda w, c: once(w, chosen, c), project, vars, log_format, fail_fast), _exit_code)
+
+    def show(passes: running.Passes) -> int:
+        _note(f"note: until-caught-up: {passes.number} pass(es); {passes.reason}", log_format)
+        return passes.exit_code
+
+    repeatedly = partial(running.run_until_caught_up, full_refresh=full_refresh, max_runs=most)
+    return finish(_watched(lambda w, c: repeatedly(w, chosen, c), project, vars, log_format, fail_fast), show)
+
+
+def test(
+    *, project: str = ".", vars: str = "{}", select: str = UNSET, log_format: str = "text", no_lock_check: bool = False
+) -> int:
+    """Run the checks, and what they need, without writing any sink or state.
+
+    Examples:
+      pz test
+      pz test --select tag:daily
+    """
+    from pz_shell.api import running
+
+    return finish(
+        _watched(lambda w, c: running.test(w, selection_of(select), c), project, vars, log_format), _exit_code
+    )
+
+
+def retry(
+    *,
+    project: str = ".",
+    run: str = UNSET,
+    fail_fast: bool = False,
+    full_refresh: bool = False,
+    assume_committed: _Repeated = (),
+    assume_not_committed: _Repeated = (),
+    log_format: str = "text",
+    no_lock_check: bool = False,
+) -> int:
+    """Finish a run that failed, crashed or was cancelled.
+
+    Runs what did not succeed, with that run's selection and vars and today's SQL. It reuses the sources that were
+    staged, and never repeats a sink that committed.
+
+    Examples:
+      pz retry
+      pz retry --run 20260830T110400000Z-1a2b
+    """
+    from pz_shell.api import retrying
+
+    told = dict.fromkeys(assume_committed, True) | dict.fromkeys(assume_not_committed, False)
+    if len(told) < len(assume_committed) + len(assume_not_committed):
+        return usage("a sink is named twice", "say once whether it committed")
+
+    def show(retried: retrying.Retried) -> int:
+        if retried.outcome is None:
+            _note(f"nothing to retry (run {retried.newest} succeeded)", log_format)
+        if retried.waiting:
+            _note(
+                f"note: other runs also have work undone; see `pz retry --run ID` for {listed(retried.waiting, 5)}",
+                log_format,
+            )
+        return retried.outcome.exit_code if retried.outcome else 0
+
+    again = partial(retrying.retry, run_id=None if run == UNSET else run, full_refresh=full_refresh, committed=told)
+    return finish(_watched(again, project, "{}", log_format, fail_fast), show)
+
+
+def _exit_code(outcome: "Outcome") -> int:
+    return outcome.exit_code
+
+
+def _note(text: str, log_format: str) -> None:
+    (complain if log_format == "json" else say)(text)
+
+
+def _view(log_format: str) -> View:
+    if log_format == "json":
+        from pz_shell.report.ndjson import NdjsonView
+
+        return NdjsonView()
+    if sys.stdout and sys.stdout.isatty() and "CI" not in os.environ and os.environ.get("TERM") != "dumb":
+        from pz_shell.report.live import LiveView
+
+        return LiveView()
+    from pz_shell.report.plain import PlainView
+
+    return PlainView()
+
+
+def _watched(
+    verb: "Callable[[Workspace, Controls], Result[T, Problems]]",
+    project: str,
+    variables: str,
+    log_format: str,
+    fail_fast: bool = False,
+) -> Result[T, Problems]:
+    """Calls the verb with its events shown and signals heard."""
+    from pz_shell.api.running import Controls
+    from pz_shell.cli.signals import StopRequest
+
+    if log_format not in ("text", "json"):
+        raise ArgumentError("--log-format must be text or json")
+    stop, relay = StopRequest(), Relay(_view(log_format))
+    try:
+        return workspace_of(project, variables).bind(
+            lambda w: verb(w, Controls(fail_fast, relay, stop.made, stop.listen))
+        )
+    finally:
+        relay.finish(give_up=stop.made)

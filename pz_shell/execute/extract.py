@@ -1,0 +1,185 @@
+"""The executor of a SourceLoad: reuse, the slice of an incremental read, a feed's token, and drift."""
+
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from pz_connectors.abi import Connector, ConnectorError, ReadRequest, SqlError
+from pz_pure.artifacts.events import Notice, SourceDrifted
+from pz_pure.codes import Code
+from pz_pure.compile.delivery import contract_cursor_type
+from pz_pure.compile.manifest import SourceLoad
+from pz_pure.plan.plan import Step
+from pz_pure.plan.pushdown import Pushdown
+from pz_pure.problems import listed
+from pz_pure.project.model import Engine, Feed, Incremental
+from pz_pure.run.journal import Request, Staged
+from pz_pure.run.messages import Deferred, Failed, Finished, Start
+from pz_pure.run.results import NodeError, Progress, Work
+from pz_pure.sqltext import fold, identifier, staged
+from pz_pure.state import slices
+from pz_pure.state.drift import drift, with_known_types
+from pz_pure.state.entries import (
+    FULL_SCHEMA,
+    Change,
+    Payload,
+    RowSet,
+    Scope,
+    Token,
+    Watermark,
+    baseline_of,
+    token_of,
+    watermark_of,
+)
+from pz_pure.state.marks import Mark, cursor_type_of, parse_mark
+from pz_shell.execute.job import Job
+from pz_shell.execute.source import has_a_row, land, unchanged
+
+
+class Memory(NamedTuple):
+    """What a run knows from before it began."""
+
+    run_id: str
+    request: Request
+    now: Mark
+    horizon: Mark
+    state: Mapping[Scope, Mapping[str, Payload]]
+    reusable: Mapping[str, Staged]
+    staging_of: Callable[[str], Path]
+
+
+class Extraction:
+    def __init__(self, job: Job, step: Step, load: SourceLoad, start: Start, engine: Engine, memory: Memory) -> None:
+        self._job, self._step, self._load, self._start, self._engine, self._memory = (
+            job,
+            step,
+            load,
+            start,
+            engine,
+            memory,
+        )
+        self._table = staged(start.node)
+        self._request = ReadRequest(
+            load.entity, load.read, step.pushdown, step.strategy == "native_scan", engine.batch_bytes
+        )
+
+    def run(self, connector: Callable[[], Connector]) -> Finished | Deferred | Failed:
+        job, earlier = self._job, self._memory.reusable.get(self._start.node)
+        if self._start.attempt > 1:
+            job.staging.drop(self._start.node)
+        with job.stage("ingest"):
+            event = (earlier and self._reuse(earlier, connector)) or self._watched(self._extract(connector()))
+        measured = job.work()
+        timing = {name: getattr(measured, name) for name in ("duration_ms", "stages", "stalls_ms", "operations")}
+        return event._replace(work=event.work._replace(**timing))
+
+    def _reuse(self, earlier: Staged, connector: Callable[[], Connector]) -> Finished | Deferred | None:
+        name, cause = self._start.node, "its file has changed"
+        if not earlier.files:
+            cause = f"the staging of run {earlier.run_id} is gone, in use or incomplete"
+            with suppress(SqlError):
+                if self._job.staging.copy_table(self._memory.staging_of(earlier.run_id), name) == earlier.rows:
+                    return Finished(
+                        name, Work(earlier.rows, staged_as="table", progress=earlier.progress, provenance="reused")
+                    )
+            self._job.staging.drop(name)
+        elif all(map(unchanged, earlier.files)):
+            event = self._extract(connector())
+            return event._replace(
+                work=event.work._replace(provenance="reused" if event.work.files == earlier.files else None)
+            )
+        self._job.emit(Notice("note", f"{name} is extracted again: {cause}"))
+        return None
+
+    def _stored(self, scope: Scope) -> Payload | None:
+        return self._memory.state.get(scope, {}).get(self._load.key)
+
+    def _extract(self, connector: Connector) -> Finished | Deferred:
+        sync, asked = self._load.read.sync, self._memory.request
+        if isinstance(sync, Incremental) and asked.cursor_range:
+            event = self._land(connector, bounds=slices.range_bounds(sync.cursor, asked.cursor_range))
+            return event._replace(work=event.work._replace(progress=Progress(None, partial=True)))
+        if isinstance(sync, Incremental):
+            return self._slice(connector, sync)
+        if not isinstance(sync, Feed):
+            return self._land(connector)
+        stored = self._stored("sync-state")
+        token = token_of(stored).token if stored and not asked.full_refresh else None
+        event, offered = self._land(connector, token=token), self._job.token
+        new = Token(offered, self._memory.run_id).payload if offered and offered != token else stored
+        return event._replace(
+            work=event.work._replace(progress=Progress(Change("sync-state", self._load.key, stored, new)))
+        )
+
+    def _land(
+        self, connector: Connector, bounds: slices.Bounds | None = None, token: str | None = None
+    ) -> Finished | Deferred:
+        return land(self._job, self._step, self._start, connector, self._request._replace(bounds=bounds, token=token))
+
+    def _bounds(self, sync: Incremental, stored: Watermark | None) -> list[Mark | None]:
+        cause = ""
+        for sql in slices.bounds_sql(sync, stored, contract_cursor_type(self._load.read), self._memory.now):
+            try:
+                (texts,) = self._job.staging.rows(sql)
+            except SqlError as error:
+                cause = cause or str(error).partition("\n")[0]
+                continue
+            if (
+                cause := next((f"{text} is no cursor value" for text in texts if text and not parse_mark(text)), "")
+            ) == "":
+                return [parse_mark(text or "") for text in texts]
+        message = f"the bounds on '{sync.cursor}' cannot be computed: {cause} ({sync.at})"
+        raise ConnectorError(Code.CURSOR_MISMATCH, message, "make them fit the cursor's type; see `pz state show`")
+
+    def _slice(self, connector: Connector, sync: Incremental) -> Finished:
+        job, memory, key, payload = self._job, self._memory, self._load.key, self._stored("watermarks")
+        stored = watermark_of(payload) if payload and not memory.request.full_refresh else None
+        if stored and fold(stored.cursor) != fold(sync.cursor):
+            message = f"the stored watermark of {key} is on '{stored.cursor}', but the cursor is now '{sync.cursor}'"
+            raise ConnectorError(
+                Code.CURSOR_MISMATCH, message, f"start over with --full-refresh, or `pz state clear {key}` and set it"
+            )
+        piece = slices.open_slice(sync, stored, self._bounds(sync, stored), memory.horizon)
+        rows = self._land(connector, bounds=piece.bounds).work.rows
+        columns = job.staging.columns(f"FROM {self._table}")
+        landed = next(cursor_type_of(column.type) for column in columns if fold(column.name) == fold(sync.cursor))
+        kind = landed or (stored.type if stored else "bigint")
+        top, *sets = job.staging.rows(
+            slices.measure_sql(self._table, [column.name for column in columns], piece, landed)
+        )[0]
+        mark = parse_mark(top or "")
+        found = slices.Measured(
+            kind, mark and mark.floored(kind), *(RowSet(int(count), digest) for count, digest in sets)
+        )
+        probe = self._request._replace(pushdown=Pushdown((fold(sync.cursor),)), bounds=piece.beyond, any_row=True)
+        outcome = slices.conclude(piece, found, bool(piece.beyond) and has_a_row(job, connector, probe), memory.run_id)
+        for drop, test in zip((outcome.drop_unordered, outcome.drop_ties), slices.tests_of(piece, landed), strict=True):
+            rows -= job.staging.rows(f"DELETE FROM {self._table} WHERE {test}")[0][0] if drop else 0
+        if outcome.caught_up and not rows:
+            job.emit(Notice("note", f"{key} has caught up"))
+        if stored and stored.mark and stored.mark.is_time and stored.mark.value > memory.horizon.value:
+            job.note(f"the watermark of {key} is in the future, so no new row passes it; see `pz state set`", "warning")
+        new = payload if outcome.watermark is stored and stored else outcome.watermark and outcome.watermark.payload
+        progress = Progress(Change("watermarks", key, payload, new), outcome.caught_up, new)
+        return Finished(self._start.node, Work(rows, staged_as="table", progress=progress))
+
+    def _watched(self, event: Finished | Deferred) -> Finished | Deferred | Failed:
+        policy, staging = self._engine.on_source_drift, self._job.staging
+        if policy == "ignore" or self._load.read.contract:
+            return event
+        observed = tuple((column.name, str(column.type)) for column in staging.columns(f"FROM {self._table}"))
+        baseline = baseline_of(stored) if (stored := self._stored("schemas")) else None
+        known = baseline.columns if baseline and baseline.hints == FULL_SCHEMA else observed
+        texts = [change.column for change in drift(known, observed) if change.after == "VARCHAR"]
+        empty = [
+            name for name in texts if not staging.rows(f"SELECT count({identifier(name)}) FROM {self._table}")[0][0]
+        ]
+        work = event.work._replace(observed=with_known_types(observed, known, empty))
+        if changes := drift(known, work.observed or ()):
+            self._job.emit(SourceDrifted(self._step.node, self._load.entity, policy, changes, work.observed or ()))
+            if policy == "fail":
+                message = f"the columns of {self._load.key} have changed: {listed(map(str, changes))}"
+                hint = f"if that is intended, run `pz schema accept {self._load.key}` and `pz retry`"
+                return Failed(event.node, work._replace(progress=None), NodeError(Code.SCHEMA_MISMATCH, message, hint))
+        return event._replace(work=work)

@@ -1,0 +1,89 @@
+"""Repeating a request and resuming a stream, within one attempt at a node and on that node's budget."""
+
+import math
+import threading
+from collections.abc import Callable, Iterator
+from typing import Any, TypeVar
+
+from pz_connectors.abi import ConnectorError, Stream
+from pz_pure.artifacts.events import Happening
+from pz_pure.compile.manifest import Node
+from pz_pure.project.model import RateLimit
+from pz_pure.run.dispatcher import retry_policy
+from pz_pure.run.messages import RetryScheduled
+from pz_pure.run.policy import after_failure, take_token
+from pz_pure.run.results import Operations
+from pz_shell.execute.clock import Clock, wait
+
+T = TypeVar("T")
+
+
+class Bucket:
+    """One connection's rate limit, shared by all its nodes."""
+
+    def __init__(self, limit: RateLimit) -> None:
+        self._limit, self._lock, self._full_at = limit, threading.Lock(), -math.inf
+
+    def take(self, now_ms: int) -> int:
+        with self._lock:
+            self._full_at, delay = take_token(self._limit, self._full_at, now_ms)
+        return math.ceil(delay)
+
+
+class Requests:
+    def __init__(
+        self,
+        node: Node,
+        failures: int,
+        seed: str,
+        clock: Clock,
+        bucket: Bucket | None,
+        emit: Callable[[Happening], None],
+    ) -> None:
+        self._node, self._earlier, self._seed = node, failures, seed
+        self._clock, self._bucket, self._emit = clock, bucket, emit
+        self.spent = 0
+        self.operations = Operations()
+
+    def _recover(
+        self, error: ConnectorError, checkpoint: Callable[[], None], repeatable: bool, resumable: bool
+    ) -> None:
+        """Waits for the next try, or raises the error again if the next try is not this layer's to make."""
+        policy, failures = retry_policy(self._node), self._earlier + self.spent + 1
+        again = after_failure(policy, failures, error.transient, self._seed, repeatable=repeatable, resumable=resumable)
+        if again is None or again.layer == "node":
+            raise error
+        self.spent += 1
+        self.operations = self.operations._replace(retried=self.operations.retried + 1)
+        self._emit(RetryScheduled(self._node, again.attempt, policy.max_attempts, again.delay_ms, error.error.message))
+        wait(self._clock, again.delay_ms, checkpoint)
+
+    def request(self, action: Callable[[], T], repeatable: bool, checkpoint: Callable[[], None]) -> T:
+        before = self.spent
+        while True:
+            delay = self._bucket.take(self._clock.now_ms()) if self._bucket else 0
+            executed, retried, waited = self.operations
+            self.operations = Operations(executed + 1, retried, waited + delay)
+            wait(self._clock, delay, checkpoint)
+            try:
+                result = action()
+            except ConnectorError as error:
+                self._recover(error, checkpoint, repeatable, False)
+            else:
+                self.spent = before
+                return result
+
+    def resuming(self, stream: Stream, checkpoint: Callable[[], None]) -> Stream:
+        def batches(resume: Callable[[], Iterator[Any]]) -> Iterator[Any]:
+            source = stream.batches.__iter__
+            while True:
+                try:
+                    for batch in source():
+                        self.spent = 0
+                        yield batch
+                    return
+                except ConnectorError as error:
+                    self._recover(error, checkpoint, False, True)
+                    source = resume
+
+        return stream._replace(batches=batches(stream.resume)) if stream.resume else stream

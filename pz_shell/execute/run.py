@@ -1,0 +1,262 @@
+"""One run, from its directory to its state: dispatch, record, advance, sweep."""
+
+import shutil
+import time
+from collections.abc import Callable, Mapping
+from contextlib import closing, suppress
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from typing import NamedTuple, TypeVar
+
+from returns.result import Failure
+
+from pz_pure.artifacts.events import Happening, NodeCompleted, Notice, RunCompleted, RunEvent, RunStarted, masked
+from pz_pure.artifacts.run_results import RunHeader
+from pz_pure.compile.manifest import SinkWrite, SourceLoad
+from pz_pure.plan.budget import memory_limit
+from pz_pure.plan.plan import Plan
+from pz_pure.problems import Problem, Problems
+from pz_pure.run.journal import Intent, Record, Request, line
+from pz_pure.run.results import NodeResult, RunStatus, Work, tally, verdict
+from pz_pure.run.resume import Resumption, progress_that_counts, staged_entry
+from pz_pure.state.advance import advance, first_baselines
+from pz_pure.state.entries import Payload, Scope
+from pz_pure.state.marks import Mark
+from pz_shell.execute.clock import Clock, SystemClock
+from pz_shell.execute.connections import Connections
+from pz_shell.execute.extract import Memory
+from pz_shell.execute.failures import failure_of
+from pz_shell.execute.runner import Runner, Surroundings
+from pz_shell.store.history import sweep
+from pz_shell.store.machine import available_memory
+from pz_shell.store.runs import RUNS, STAGING, RunDirectory, new_run_id, timestamp
+from pz_shell.store.state import StateStore
+from pz_shell.workbench.duck import open_staging
+
+T = TypeVar("T")
+
+
+class Outcome(NamedTuple):
+    run_id: str
+    status: RunStatus
+    exit_code: int
+    results: tuple[NodeResult, ...]
+    results_file: Path
+    advanced: bool
+    """Whether any watermark or token moved."""
+
+
+class Controls(NamedTuple):
+    """`on_event` is called on the run's own thread, so it must not block. `cancelled` is polled."""
+
+    fail_fast: bool = False
+    on_event: Callable[[RunEvent], None] = lambda _: None
+    cancelled: Callable[[], bool] = lambda: False
+    on_start: Callable[[], None] = lambda: None
+    """Called once the project is found sound, before the run's directory is made."""
+    clock: Clock = SystemClock()
+
+
+class Stopwatch:
+    """A run's id, its start, and the time that each phase took."""
+
+    def __init__(self) -> None:
+        self.started = datetime.now(UTC)
+        self.run_id = new_run_id(self.started)
+        self.began = self._mark = time.perf_counter()
+        self.phases: dict[str, int] = {}
+
+    def after(self, phase: str, value: T) -> T:
+        now = time.perf_counter()
+        self.phases[phase], self._mark = int((now - self._mark) * 1000), now
+        return value
+
+
+class Ready(NamedTuple):
+    """A run that has passed every check, and holds its locks."""
+
+    project: Path
+    plan: Plan
+    request: Request
+    selected: frozenset[str]
+    connections: Connections
+    warnings: Problems
+    store: StateStore
+    state: Mapping[Scope, Mapping[str, Payload]]
+    identities: Mapping[str, str]
+    resumption: Resumption
+    retry_of: str | None = None
+
+
+class Run:
+    def __init__(self, ready: Ready, controls: Controls, watch: Stopwatch) -> None:
+        self._ready, self._controls, self._watch, self._manifest = ready, controls, watch, ready.plan.manifest
+        resumption, nodes = ready.resumption, self._manifest.nodes
+        self._results: list[NodeResult] = []
+        self._progress = {
+            n: s.progress for n, s in resumption.staged.items() if s.progress and n not in resumption.to_run
+        }
+        self._advanced = False
+        self._journal_error: OSError | None = None
+        selected = tuple(name for name in nodes if name in ready.selected)
+        self._sinks = tuple(name for name in selected if isinstance(nodes[name].work, SinkWrite))
+        record = Record(
+            watch.run_id, ready.request, selected, self._sinks, ready.retry_of, resumption.done, resumption.staged
+        )
+        controls.on_start()
+        self._directory = RunDirectory(ready.project, RunHeader(watch.run_id, timestamp(watch.started)), record)
+
+    def _emit(self, unmasked: Happening) -> None:
+        if isinstance(unmasked, NodeCompleted):
+            self._journal(unmasked.result)
+        what = masked(unmasked, self._ready.connections.mask)
+        if isinstance(what, NodeCompleted):
+            self._results.append(what.result)
+            self._directory.record(what.result)
+        self._controls.on_event(RunEvent(timestamp(), self._watch.run_id, what))
+
+    def _journal(self, result: NodeResult) -> None:
+        name, ready = result.node.name, self._ready
+        if result.status != "success" or name not in ready.resumption.to_run:
+            return
+        lines = line("done", name, result.work.rows)
+        if isinstance(result.node.work, SourceLoad):
+            progress = progress_that_counts(self._manifest, name, result.work, ready.resumption)
+            if progress:
+                self._progress[name] = progress
+            if progress and progress != result.work.progress:
+                self._emit(
+                    Notice(
+                        "note",
+                        f"the state of {result.node.work.key} stays: a carried sink lacks these rows",
+                    )
+                )
+            work = result.work._replace(progress=progress)
+            lines = (
+                line(
+                    "staged",
+                    name,
+                    staged_entry(ready.plan.steps[name], self._watch.run_id, ready.identities[name], work),
+                )
+                + lines
+            )
+        # A lost line makes a retry do more, never less. No sink commits after one: its source may be unrecorded.
+        try:
+            self._directory.append(lines)
+        except OSError as error:
+            self._journal_error = error
+
+    def _record_intent(self, name: str, intent: Intent) -> None:
+        if self._journal_error:
+            raise self._journal_error
+        self._directory.append(line("intent", name, intent), durable=intent.appends)
+
+    def go(self) -> Outcome:
+        ready, watch, directory = self._ready, self._watch, self._directory
+        status: RunStatus = "fatal"
+        code = 3
+        with closing(directory):
+            self._announce()
+            try:
+                status, code = self._dispatch()
+                if not self._save_state():
+                    status, code = ("completed_with_failures" if code == 0 else status), code or 1
+            except Exception as error:
+                self._emit(self._problem(error))
+                status, code = "fatal", 3
+            try:
+                phases = watch.after("finalize", watch.phases)
+                directory.finish(directory.header._replace(status=status, finished_at=timestamp(), phases_ms=phases))
+            except OSError as error:
+                self._emit(self._problem(error))
+                status, code = "fatal", code or 3
+        duration = int((time.perf_counter() - watch.began) * 1000)
+        self._emit(
+            RunCompleted(status, tally(self._results), duration, watch.phases, directory.results_file.as_posix())
+        )
+        if (keep_last := self._manifest.engine.keep_last) and not self._controls.cancelled():
+            with suppress(OSError, ValueError):
+                if any(swept := sweep(ready.project, keep_last, automatic=True)):
+                    self._emit(swept)
+        return Outcome(
+            watch.run_id, status, code, tuple(self._results), ready.project / directory.results_file, self._advanced
+        )
+
+    def _announce(self) -> None:
+        ready, nodes = self._ready, self._manifest.nodes
+        to_run, done, staged, reasons = ready.resumption
+        for warning in ready.warnings:
+            self._emit(warning)
+        self._emit(RunStarted(self._manifest.project, tuple(node for name, node in nodes.items() if name in to_run)))
+        carried = [name for name in self._sinks if name in done]
+        notes = [f"{name} is extracted again: {reason}" for name, reason in sorted(reasons.items())]
+        if reused := len(to_run.intersection(staged)):
+            notes.append(f"reusing staged data for {reused} source load(s) from run {ready.retry_of}")
+        if carried:
+            notes.append(f"carrying forward {len(carried)} committed sink write(s) from run {ready.retry_of}")
+        for note in notes:
+            self._emit(Notice("note", note))
+        for name in carried:
+            self._emit(
+                NodeCompleted(NodeResult(nodes[name], "success", Work(done[name], provenance="carried_forward")))
+            )
+
+    def _dispatch(self) -> tuple[RunStatus, int]:
+        ready, watch, directory, engine = self._ready, self._watch, self._directory, self._manifest.engine
+        # Runs that share a temp_directory would otherwise overwrite each other's spill files.
+        spill = (
+            ready.project / engine.temp_directory / f"pz-{watch.run_id}" if engine.temp_directory else directory.scratch
+        )
+        spill.mkdir(parents=True)
+        limit = memory_limit(engine, available_memory())
+        workbench = open_staging(directory.staging, ready.project, spill, engine, limit, len(ready.selected))
+        now, horizon = (Mark("timestamp", f"{watch.started + timedelta(days):%Y-%m-%dT%H:%M:%S.%f}") for days in (0, 1))
+        memory = Memory(
+            watch.run_id,
+            ready.request,
+            now,
+            horizon,
+            ready.state,
+            ready.resumption.staged,
+            lambda run_id: ready.project / RUNS / run_id / STAGING,
+        )
+        around = Surroundings(
+            memory,
+            int(watch.started.timestamp() * 1000),
+            workbench,
+            spill,
+            ready.connections.connectors,
+            self._controls.clock,
+            self._emit,
+            self._record_intent,
+            directory.flush_if_due,
+            self._controls.cancelled,
+        )
+        runner = Runner(ready.plan, around)
+        cancelled = watch.after("execute", runner.run(ready.resumption.to_run, self._controls.fail_fast))
+        if not runner.abandoned:  # Closing would wait for them.
+            with suppress(Exception):  # The log beside the file still holds whatever could not be checkpointed.
+                workbench.close()
+        shutil.rmtree(spill, ignore_errors=True)
+        return verdict(runner.results, cancelled)
+
+    def _save_state(self) -> bool:
+        ready, saved = self._ready, True
+        committed = {result.node.name for result in self._results if result.status == "success"}
+        changes = advance(self._manifest, self._progress, committed)
+        self._advanced = bool(changes)
+        if ready.request.verb == "run":
+            changes += first_baselines(self._results, ready.state.get("schemas", {}), self._watch.run_id)
+        for change in changes:
+            if isinstance(result := ready.store.swap(change), Failure):
+                saved = False
+                for problem in result.failure():
+                    self._emit(problem)
+        if saved:
+            with suppress(OSError):
+                self._directory.append(line("finished"))
+        return saved
+
+    def _problem(self, error: Exception) -> Problem:
+        failure = failure_of(error)
+        return Problem(failure.code, self._ready.connections.mask(failure.message), None, failure.hint or "")

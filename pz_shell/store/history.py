@@ -1,0 +1,90 @@
+"""Past runs: their journals and results, and sweeping their staging."""
+
+import json
+import os
+import shutil
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from pz_pure.artifacts.events import RetentionSwept
+from pz_pure.run.history import to_sweep, undone, worth_keeping
+from pz_pure.run.journal import Record, parse_journal
+from pz_shell.store.locks import live_runs
+from pz_shell.store.runs import JOURNAL, RESULTS, RUNS, SCRATCH, STAGING
+
+
+def run_ids(project: Path) -> list[str]:
+    """Newest first."""
+    return (
+        sorted((entry.name for entry in os.scandir(project / RUNS) if entry.is_dir()), reverse=True)
+        if (project / RUNS).is_dir()
+        else []
+    )
+
+
+def records(project: Path, ids: Iterable[str]) -> Iterator[Record]:
+    for run_id in ids:
+        with suppress(FileNotFoundError):
+            if record := parse_journal(
+                run_id, (project / RUNS / run_id / JOURNAL).read_text(encoding="utf-8", errors="replace")
+            ):
+                yield record
+
+
+def results(project: Path) -> Iterator[dict[str, Any]]:
+    """Each run's run_results.json, newest first. One that cannot be read is passed over."""
+    for run_id in run_ids(project):
+        with suppress(OSError, ValueError):
+            document = json.loads((project / RUNS / run_id / RESULTS).read_bytes())
+            if isinstance(document, dict) and {"runId", "status", "startedAt", "nodes"} <= document.keys():
+                yield document
+
+
+def _size(path: Path) -> int:
+    return (
+        sum(file.stat().st_size for file in path.rglob("*") if file.is_file()) if path.is_dir() else path.stat().st_size
+    )
+
+
+def sweep(
+    project: Path,
+    keep_last: int,
+    newer_than: str | None = None,
+    *,
+    automatic: bool = False,
+    purge: bool = False,
+    dry_run: bool = False,
+) -> RetentionSwept:
+    """An `automatic` sweep spares what a retry needs. No sweep touches a live run."""
+    ids = run_ids(project)
+    with live_runs(project) as live:
+        spared = {*live, *(staged.run_id for record in records(project, live) for staged in record.staged.values())}
+    old = [
+        run_id
+        for run_id in to_sweep(ids, keep_last, newer_than)
+        if purge or os.path.exists(f"{project}/{RUNS}/{run_id}/{STAGING}")
+    ]
+    if automatic and any(undone(record) for record in records(project, old)):
+        spared |= worth_keeping(records(project, (run_id for run_id in ids if run_id >= old[-1])))
+    swept = RetentionSwept()
+    for run_id in (run_id for run_id in dict.fromkeys((*old, *ids[:keep_last])) if run_id not in spared):
+        folder = project / RUNS / run_id
+        whole = [folder] if purge else [folder / STAGING, folder / f"{STAGING}.wal"]
+        for path in (folder / SCRATCH, *(whole if run_id in old else ())):
+            try:
+                size = _size(path)
+                if not dry_run:
+                    shutil.rmtree(path) if path.is_dir() else path.unlink()
+            except FileNotFoundError:
+                continue
+            except OSError:
+                swept = swept._replace(failures=swept.failures + 1)
+                continue
+            swept = swept._replace(
+                runs=swept.runs + (path == whole[0]),
+                workdirs=swept.workdirs + (path.name == SCRATCH),
+                bytes=swept.bytes + size,
+            )
+    return swept

@@ -1,0 +1,58 @@
+"""Locks that the operating system frees when their process dies.
+
+Each live run holds one file under .pz/live, which lists the state keys and sinks that it is working on.
+"""
+
+import fcntl
+import json
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+
+LIVE = Path(".pz/live")
+
+
+@contextmanager
+def locked(file: Path) -> Iterator[None]:
+    """Waits for its turn. The file is never deleted."""
+    file.parent.mkdir(parents=True, exist_ok=True)
+    with file.open("a") as handle:
+        fcntl.flock(handle, fcntl.LOCK_EX)
+        yield
+
+
+@contextmanager
+def live_runs(project: Path) -> Iterator[dict[str, list[str]]]:
+    """Each live run's claims. No run can begin while this is held."""
+    with locked(project / LIVE / "lock"):
+        runs = {}
+        for file in (project / LIVE).glob("*.json"):
+            try:
+                with file.open() as handle:
+                    try:
+                        fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                        file.unlink(missing_ok=True)
+                    except BlockingIOError:
+                        runs[file.stem] = json.load(handle)
+            except FileNotFoundError:
+                continue
+        yield runs
+
+
+@contextmanager
+def claiming(project: Path, run_id: str, wanted: Mapping[str, str]) -> Iterator[dict[str, str]]:
+    """`wanted` maps each claim to its node. Gives the nodes that other runs hold, each with that run's id."""
+    file = project / LIVE / f"{run_id}.json"
+    handle = None
+    try:
+        with live_runs(project) as others:
+            taken = {wanted[claim]: other for other, claims in others.items() for claim in claims if claim in wanted}
+            if not taken:
+                handle = file.open("wb", buffering=0)
+                fcntl.flock(handle, fcntl.LOCK_EX)
+                handle.write(json.dumps(sorted(wanted)).encode())
+        yield taken
+    finally:
+        if handle:
+            file.unlink(missing_ok=True)
+            handle.close()

@@ -1,0 +1,3 @@
+pipeline: order_changes
+checks:
+  - not_null: [id]

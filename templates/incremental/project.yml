@@ -1,0 +1,2 @@
+name: incremental
+version: 1

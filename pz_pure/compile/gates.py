@@ -66,7 +66,7 @@ def gate_sinks(nodes: Mapping[str, Node]) -> dict[str, Node]:
     """Make each sink depend on the blocking checks of every pipeline above it."""
     own: dict[str, list[str]] = {}
     for node in nodes.values():
-        if isinstance(node.work, Check) and node.work.check.on_fail == "block":
+        if isinstance(node.work, Check) and node.work.check.gates:
             own.setdefault(node.work.pipeline, []).append(node.name)
     if not own:
         return dict(nodes)

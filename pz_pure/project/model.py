@@ -142,6 +142,14 @@ class CheckRule(NamedTuple):
     samples: bool
     at: Place
 
+    @property
+    def gates(self) -> bool:
+        return self.on_fail == "block"
+
+    @property
+    def fails_the_run(self) -> bool:
+        return self.on_fail != "warn"
+
 
 class Sidecar(NamedTuple):
     at: Place | None = None

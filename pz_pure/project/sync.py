@@ -13,7 +13,13 @@ from pz_pure.state.marks import cursor_type_of, is_time, mark_of
 from pz_pure.units import duration_ms
 
 SYNC = (
-    Option("mode", "text", "`auto` reads everything", required=True, choices=("incremental", "files", "auto")),
+    Option(
+        "mode",
+        "text",
+        "incremental, files, or auto, which reads everything",
+        required=True,
+        choices=("incremental", "files", "auto"),
+    ),
     Option("cursor", "text", "incremental: the column that grows, an integer, decimal, date or timestamp"),
     Option("lookback", "text", "incremental: a margin below the watermark to read again; a duration or a number"),
     Option("max_window", "text", "incremental: the most that one run covers; a duration or a number"),
@@ -85,7 +91,7 @@ def _incremental(options: Options, contract: Sequence[Column] | None) -> Increme
     elif until and until.value > initial.value:
         ceilings.append(Bound("<=", stop := until.sql))
     elif "until" in options.values:
-        hint = f"give a {kind} above 'initial'" + (", or `now`" if is_time(kind) else "")
+        hint = f"give a value of type {kind} above 'initial'" + (", or `now`" if is_time(kind) else "")
         raise Refusal(Code.BAD_WINDOW, "'until' is not valid", options.at("until"), hint)
     floor = Bound(
         ">", f"greatest({WATERMARK}{margin}, {initial.sql})" if margin else f"coalesce({WATERMARK}, {initial.sql})"

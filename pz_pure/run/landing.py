@@ -1,4 +1,4 @@
-"""The query that stages a source: its contract, then what was pushed down."""
+"""What lands in staging, and as what. A source's query applies its contract, its bounds and what was pushed down."""
 
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 from pz_pure.codes import Code
 from pz_pure.columns.conform import conform, failing
 from pz_pure.columns.types import JSON, MOMENTS, NUMBERS, VARCHAR, Column, header_key
+from pz_pure.compile.manifest import Pipeline
 from pz_pure.plan.plan import Step
 from pz_pure.plan.predicate import columns_of, to_sql
 from pz_pure.plan.pushdown import Pushdown
@@ -15,6 +16,7 @@ from pz_pure.sqltext import fold, identifier, literal, subquery
 from pz_pure.state.marks import cursor_type_of, is_time
 from pz_pure.state.slices import Bounds
 
+Placement = Literal["table", "view", "deferred"]
 LARGE_BYTES = 32 * 2**20
 
 
@@ -26,9 +28,11 @@ class Landing(NamedTuple):
     """Whether running it checks values, so that it costs more than a plain read and can fail."""
 
 
-def placement(
-    step: Step, may_defer: bool, files: Sequence[FileIdentity], query: Landing
-) -> Literal["table", "view", "deferred"]:
+def pipeline_placement(pipeline: Pipeline, may_defer: bool) -> Placement:
+    return "deferred" if may_defer else "view" if pipeline.origin.sidecar.materialization == "view" else "table"
+
+
+def placement(step: Step, may_defer: bool, files: Sequence[FileIdentity], query: Landing) -> Placement:
     """Large files stay where they are if reading them again is cheap, or if only one node will read them, once."""
     if not step.in_place or sum(file.size for file in files) < LARGE_BYTES:
         return "table"

@@ -89,6 +89,27 @@ def test_sigkill(night, tmp_path, seed):
     recover(project, by_retry=seed % 5 > 0)
 
 
+KILLER = """
+import itertools, os, signal, sys
+count = itertools.count(1)
+def hook(event, arguments):
+    if event in ("os.rename", "os.remove", "os.rmdir") and next(count) == int(os.environ["KILL_AT"]):
+        os.kill(os.getpid(), signal.SIGKILL)
+sys.addaudithook(hook)
+"""
+
+
+@pytest.mark.parametrize("effect", range(1, 29))
+def test_sigkill_just_before_each_rename_or_removal(night, tmp_path, effect):
+    """A commit takes a few milliseconds, so a timed kill seldom lands inside one."""
+    project = copy(night[0], tmp_path / "p").write({"hook/sitecustomize.py": KILLER})
+    process = project.start("run", "--all", env={"PYTHONPATH": "hook", "KILL_AT": str(effect)})
+    process.communicate(timeout=60)
+    assert process.returncode == -9 or effect > 20
+    assert_nothing_partial(project)
+    recover(project, by_retry=True)
+
+
 @pytest.mark.parametrize("limit", [0, 300, 700, 1500, 5000, 20_000, 100_000, 300_000, 1_000_000])
 def test_writes_that_fail_past_a_size(night, tmp_path, limit):
     project = copy(night[0], tmp_path / "p")

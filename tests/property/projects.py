@@ -40,7 +40,7 @@ def predicates(prefixes):
     )
 
 
-_ONE_INPUT = [
+ONE_INPUT = [
     "select id, n, s from <0> where <p>",
     "select * from <0> where <p>",
     "select id, id + 1 as n, 'k' as s from <0> where <p>",
@@ -59,7 +59,7 @@ _ONE_INPUT = [
     "select id, 0::bigint as n, 'k' as s from <0> where <p> qualify row_number() over (order by id, n, s) < 3",
 ]
 _JOINS = ["join", "left join", "right join", "full join", "left outer join"]
-_TWO_INPUTS = [
+TWO_INPUTS = [
     *(f"select a.id, b.n, a.s from <0> as a {join} <1> as b on a.id = b.id where <ab>" for join in _JOINS),
     *(f"select id, a.n, b.s from <0> as a {join} <1> as b using (id) where <ab>" for join in _JOINS),
     "select a.id, a.n, 'k' as s from <0> as a, <1> as b where <ab>",
@@ -75,7 +75,7 @@ _TWO_INPUTS = [
 @st.composite
 def queries(draw, inputs):
     """A query over one or two of the inputs, each of which is template text such as `{{ ref('p0') }}`."""
-    sql = draw(st.sampled_from(_ONE_INPUT + _TWO_INPUTS))
+    sql = draw(st.sampled_from(ONE_INPUT + TWO_INPUTS))
     for hole, prefixes in (("<p>", [""]), ("<a>", ["a."]), ("<ab>", ["a.", "b."])):
         if hole in sql:
             sql = sql.replace(hole, draw(predicates(prefixes)))

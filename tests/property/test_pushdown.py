@@ -1,8 +1,10 @@
+import re
 import tempfile
 from contextlib import closing
 from pathlib import Path
 from unittest.mock import patch
 
+import pytest
 from hypothesis import event, given, settings
 
 from pz_pure.compile.manifest import Pipeline, SourceLoad
@@ -11,7 +13,7 @@ from pz_pure.plan.pushdown import Pushdown
 from pz_pure.run.landing import landing
 from pz_pure.sqltext import literal
 from pz_shell.workbench.duck import open_in_memory
-from tests.property.projects import projects
+from tests.property.projects import ONE_INPUT, TWO_INPUTS, PipelineSpec, ProjectSpec, projects
 from tests.support import Project, compiled, query
 
 
@@ -26,9 +28,6 @@ def tables(spec, pushing):
                 rows = "".join(" UNION ALL SELECT {}::BIGINT, {}::BIGINT, {}".format(*row) for row in cells)
                 sql = f"(SELECT 0::BIGINT AS id, 0::BIGINT AS n, '' AS s LIMIT 0){rows}"
                 pushdown = step.pushdown if pushing else Pushdown()
-                event(
-                    f"columns pushed: {pushdown.columns is not None}, filter pushed: {pushdown.predicate is not None}"
-                )
                 session.create_table(name, landing(sql, work.read.contract, work.read.contract, pushdown, False).sql)
             elif isinstance(work, Pipeline):
                 session.create_table(name, work.sql)
@@ -40,6 +39,27 @@ def tables(spec, pushing):
 @given(projects(most_pipelines=2))
 def test_pushdown_on_and_off_give_the_same_rows(spec):
     assert tables(spec, pushing=True) == tables(spec, pushing=False)
+
+
+RICH = {
+    "e0": [(0, None, None), (1, 1, "a"), (1, 2, "A"), (2, 3, "b"), (4, 0, "a")],
+    "e1": [(0, 2, "a"), (1, None, "b"), (2, 3, None), (3, 1, "a")],
+}
+
+
+@pytest.mark.parametrize("shape", ONE_INPUT + TWO_INPUTS)
+def test_every_shape_of_query_survives_the_filters_that_expose_a_wrong_push(shape):
+    """Random rows seldom match across a join, and random filters seldom accept the NULLs that it pads with."""
+    sql = shape.replace("<0>", "{{ source('raw', 'e0') }}").replace("<1>", "{{ source('raw', 'e1') }}")
+    for test in ("{a}n is null", "{b}n is null", "{a}id > 0 and {b}s = 'a'"):
+        holes = {
+            "<p>": test.format(a="", b=""),
+            "<a>": test.format(a="a.", b="a."),
+            "<ab>": test.format(a="a.", b="b."),
+        }
+        filled = re.sub("<p>|<a>|<ab>", lambda hole, holes=holes: holes[hole[0]], sql)
+        spec = ProjectSpec(RICH, (PipelineSpec("p", filled),), {}, {})
+        assert tables(spec, pushing=True) == tables(spec, pushing=False)
 
 
 def outcome(spec):

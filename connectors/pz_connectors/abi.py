@@ -120,6 +120,8 @@ class ReadRequest(NamedTuple):
     batch_bytes: int = 2**20
     bounds: Bounds | None = None
     token: str | None = None
+    known: tuple[Column, ...] = ()
+    """Types from earlier runs, for a connector that infers them from values which may not show them."""
     any_row: bool = False
     """Whether pz only wants to know if some row is within the bounds."""
 

@@ -81,6 +81,14 @@ def candidates(shapes: Shape, scale: int, habits: Habits, *, numbers: bool = Tru
     return (*types, VARCHAR)
 
 
+def preferring(earlier: DataType | None, found: tuple[DataType, ...], shapes: Shape) -> tuple[DataType, ...]:
+    """A column keeps its earlier type if today's values show none, or only a narrower one of the same kind."""
+    if earlier is None or earlier.children or earlier in (VARCHAR, JSON):
+        return found
+    wider = (found[0] == BIGINT and earlier.name in ("DOUBLE", "DECIMAL")) or (found[0], earlier) == (DATE, TIMESTAMP)
+    return (earlier, *found) if wider or not shapes else found
+
+
 def stray_value(sample: Sequence[str]) -> str | None:
     """In a text column that is mostly numbers or dates, a value that is neither, such as a total row's label."""
     values = [value for value in sample if value.strip()]

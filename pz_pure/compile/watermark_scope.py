@@ -1,28 +1,39 @@
 """What only a parser can tell of a `watermark()` comparison: whose column it tests, and whether its value is fixed."""
 
+import re
 from collections.abc import Sequence
 
 from sqlglot import exp
 
 from pz_pure.codes import Code
 from pz_pure.compile.calls import watermark_mark
-from pz_pure.plan.analysis import flatten, is_deterministic, is_plain, keeps_rows, parse, staging_tables
+from pz_pure.plan.analysis import flatten, is_plain, keeps_rows, parse, staging_tables
 from pz_pure.problems import Place, Refusal
 from pz_pure.project.model import WATERMARK
-from pz_pure.sqltext import fold
+from pz_pure.sqltext import fold, meaning
 
-_DATE_ARITHMETIC = (exp.DateAdd, exp.DateSub, exp.Date)
+_CHANGING = re.compile(
+    r"now|today|(get_)?current_\w+|localtime(stamp)?|"
+    r"transaction_timestamp|age|ago|random|uuid\w*|gen_random_uuid|nextval|currval|getvariable",
+    re.IGNORECASE,
+)
 
 
 def check_expression(sql: str, at: Place) -> None:
+    hint = "use one watermark() and constants, with arithmetic and functions that always give the same result"
+    if word := next(filter(_CHANGING.fullmatch, meaning(sql)), None):
+        raise Refusal(
+            Code.BAD_WATERMARK, f"`{word}` makes the watermark's side of the comparison change by itself", at, hint
+        )
     tree = parse(f"SELECT {sql}")
-    nodes = list(tree.expressions[0].walk()) if tree and len(tree.expressions) == 1 else []
-    columns = [node.name for node in nodes if isinstance(node, exp.Column)]
-    if columns != [WATERMARK] or not all(
-        is_deterministic(node) or isinstance(node, _DATE_ARITHMETIC) for node in nodes
+    if (
+        not tree
+        or [column.name for column in tree.find_all(exp.Column)] != [WATERMARK]
+        or tree.find(exp.Table, exp.Subquery)
     ):
-        hint = "use one watermark(), constants, arithmetic, coalesce, least, greatest and date_trunc"
-        raise Refusal(Code.BAD_WATERMARK, "the watermark's side of the comparison is not a fixed value", at, hint)
+        raise Refusal(
+            Code.BAD_WATERMARK, "the watermark's side of the comparison depends on more than the watermark", at, hint
+        )
 
 
 def group_by_read(sql: str, comparisons: Sequence[tuple[str, str, Place]]) -> list[list[int]]:
@@ -58,7 +69,12 @@ def group_by_read(sql: str, comparisons: Sequence[tuple[str, str, Place]]) -> li
     for number, (_, _, at) in enumerate(comparisons):
         if sum(number in numbers for numbers in reads) != 1:
             hint = "put it in the WHERE of the SELECT that reads the source(), on the kept side of any join"
-            raise Refusal(Code.BAD_WATERMARK, "the column compared with watermark() is not the entity's", at, hint)
+            raise Refusal(
+                Code.BAD_WATERMARK,
+                "this comparison does not filter the entity's own rows where they are read",
+                at,
+                hint,
+            )
     if [] in reads:
         hint = "read the whole table through a second entity with the same path"
         raise Refusal(

@@ -223,7 +223,7 @@ class _Scope(NamedTuple):
         return mirrored or self._compare(node.this, operator, [node.expression])
 
 
-def is_deterministic(node: exp.Expr) -> bool:
+def _is_deterministic(node: exp.Expr) -> bool:
     """Whether it gives the same for the same row, and looks at no other."""
     # DuckDB reads some bare words, such as `localtime`, as calls.
     if isinstance(node, exp.Column) and re.fullmatch(r"current_\w+|localtime(stamp)?", fold(node.name)):
@@ -236,7 +236,7 @@ def is_deterministic(node: exp.Expr) -> bool:
 def _row_wise(tree: exp.Expr) -> RowWise | None:
     if not isinstance(tree, exp.Select) or not _used(tree) <= {"expressions", "from_", "where"}:
         return None
-    if not all(map(is_deterministic, _own_nodes(tree))):
+    if not all(map(_is_deterministic, _own_nodes(tree))):
         return None
     stars = [item.this if isinstance(item, exp.Column) else item for item in tree.expressions if item.is_star]
     names = [fold(item.alias_or_name) for item in tree.expressions if isinstance(item, exp.Alias | exp.Column)]

@@ -5,35 +5,71 @@ from collections.abc import Iterable, Iterator, Sequence
 from returns.result import Failure, Result, Success
 
 from pz_pure.codes import Code
-from pz_pure.problems import Problem, Problems, listed
-from pz_pure.run.journal import Record
+from pz_pure.problems import Place, Problem, Problems, listed
+from pz_pure.run.journal import Record, Request
 
-
-def _state_of(record: Record) -> set[str]:
-    return {f"state of {name}" for name, staged in record.staged.items() if staged.progress and staged.progress.change}
+_STATE = "state of "
 
 
 def undone(record: Record) -> set[str]:
-    return (set(record.selected) - record.done.keys()) | (set() if record.finished else _state_of(record))
+    """The nodes that did not succeed, and the sources whose state was still to be saved."""
+    unsaved = record.settled is None and record.request.verb == "run"
+    states = (name for name, staged in record.staged.items() if unsaved and staged.progress and staged.progress.change)
+    return (record.selected.keys() - record.done.keys()) | {_STATE + name for name in states}
+
+
+def _stands_for(later: Request, earlier: Request) -> bool:
+    """Whether the same nodes did the same work in both runs."""
+    same = (later.variables, later.cursor_range) == (earlier.variables, earlier.cursor_range)
+    return same and later.full_refresh >= earlier.full_refresh
 
 
 def unresolved(newest_first: Iterable[Record]) -> Iterator[Record]:
     """Runs with work that neither a retry has taken over nor a later run has done."""
-    later: set[str] = set()
+    done: dict[Request, set[str]] = {}
+    clean: set[Request] = set()
     retried: set[str | None] = set()
     for record in newest_first:
-        if record.run_id not in retried and not undone(record) <= later:
+        asked, left = record.request, undone(record)
+        if record.damage:
             yield record
+        elif left and record.run_id not in retried:
+            later = [request for request in done if _stands_for(request, asked)]
+            # A clean run of the same selection also settles nodes that have since been removed.
+            whole = any(
+                request in clean
+                and request.verb == asked.verb
+                and (request.selection == asked.selection or request.selection.everything)
+                for request in later
+            )
+            if not whole and left.difference(*(done[request] for request in later)):
+                yield record
         retried.add(record.retry_of)
-        later |= record.done.keys() - record.inherited
-        later |= _state_of(record) if record.finished else set()
+        clean |= set() if left or record.damage else {asked}
+        done.setdefault(asked, set()).update(
+            record.done.keys() - record.inherited, (_STATE + name for name in record.settled or ())
+        )
+
+
+def _obstacle(chosen: Record, newest_first: Sequence[Record]) -> Problem | None:
+    flows = {chosen.selected.get(name.removeprefix(_STATE)) for name in undone(chosen)}
+    at_stake = {target: name for name, target in chosen.sinks.items() if chosen.selected.get(name) in flows}
+    for record in newest_first[: newest_first.index(chosen) + 1]:
+        if record.damage:
+            hint = "use `pz run`, and delete that run's directory"
+            return Problem(Code.BAD_STATE, record.damage, Place(f".pz/runs/{record.run_id}/journal.ndjson"), hint)
+        written = ((record.done.keys() - record.inherited) | record.intents.keys()) if record is not chosen else ()
+        if overlap := sorted(at_stake[record.sinks[name]] for name in written if record.sinks.get(name) in at_stake):
+            message = f"run {record.run_id} has written {listed(overlap)} since run {chosen.run_id}"
+            hint = "its rows may be older; repeat its `pz run` command, or forget it with `pz clean --purge`"
+            return Problem(Code.OVERTAKEN, message, None, hint)
+    return None
 
 
 def run_to_retry(newest_first: Sequence[Record], run_id: str | None) -> Result[Record | None, Problems]:
-    """None if there is nothing to do. A failed `pz test` is taken only if no run is waiting."""
+    """None if there is nothing to do. A failed `pz test`, or a run that must be refused, comes after the others."""
     if run_id is None and newest_first:
-        waiting = list(unresolved(newest_first))
-        chosen = next((record for record in waiting if record.request.verb == "run"), next(iter(waiting), None))
+        waiting = sorted(unresolved(newest_first), key=lambda record: record.request.verb != "run")
     else:
         chosen = next((record for record in newest_first if record.run_id == run_id), None)
         if chosen is None:
@@ -41,15 +77,13 @@ def run_to_retry(newest_first: Sequence[Record], run_id: str | None) -> Result[R
             return Failure((Problem(Code.NO_RUN, message, None, "see `pz runs`, or start one with `pz run`"),))
         for record in reversed(newest_first):  # Its latest retry knows all that has been committed since.
             chosen = record if record.retry_of == chosen.run_id else chosen
-    if chosen is None or not undone(chosen):
-        return Success(None)
-    for record in newest_first[: newest_first.index(chosen)]:
-        written = (record.done.keys() - record.inherited) | record.intents.keys()
-        if overlap := sorted(written.intersection(chosen.sinks)):
-            message = f"run {record.run_id} has written {listed(overlap)} since run {chosen.run_id}"
-            hint = "a retry would put older rows over newer ones; use `pz run` for what is left"
-            return Failure((Problem(Code.OVERTAKEN, message, None, hint),))
-    return Success(chosen)
+        waiting = [chosen] if undone(chosen) or chosen.damage else []
+    refusals = []
+    for record in waiting:
+        if (problem := _obstacle(record, newest_first)) is None:
+            return Success(record)
+        refusals.append(problem)
+    return Failure((refusals[0],)) if refusals else Success(None)
 
 
 def worth_keeping(newest_first: Iterable[Record]) -> set[str]:
@@ -59,7 +93,7 @@ def worth_keeping(newest_first: Iterable[Record]) -> set[str]:
     for record in unresolved(newest_first):
         if not undone(record) <= covered:
             kept |= {record.run_id, *(staged.run_id for staged in record.staged.values())}
-            covered |= set(record.selected) if record.request.verb == "run" else undone(record)
+            covered |= undone(record) | (record.selected.keys() if record.request.verb == "run" else set())
     return kept
 
 

@@ -2,7 +2,8 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, NamedTuple
 
 from pz_pure.document import Value, Written
@@ -49,16 +50,19 @@ class Record:
 
     run_id: str
     request: Request
-    selected: tuple[str, ...]
-    sinks: tuple[str, ...]
+    selected: Mapping[str, int]
+    """Each node with the number of its flow."""
+    sinks: Mapping[str, str]
+    """Each sink with a digest of where it writes."""
     retry_of: str | None = None
     done: Mapping[str, int] = field(default_factory=dict)
     """The rows of each node that succeeded."""
     staged: Mapping[str, Staged] = field(default_factory=dict)
     intents: Mapping[str, Intent] = field(default_factory=dict)
     inherited: frozenset[str] = frozenset()
-    finished: bool = False
-    """Whether all state that could advance did."""
+    settled: tuple[str, ...] | None = None
+    """The sources whose state is as far as this run took them. None until all that could be saved is."""
+    damage: str | None = None
 
 
 def vars_json(value: "Value | Mapping[str, Value]") -> str:
@@ -87,21 +91,24 @@ def _staged(stored: Any) -> Staged:
     return Staged(run_id, identity, rows, kept, predicate, tuple(FileIdentity(*file) for file in files), made)
 
 
-def parse_journal(run_id: str, text: str) -> Record | None:
-    """None if the run never began. Raises ValueError if a newer pz wrote it."""
+def parse_journal(run_id: str, text: str) -> Record:
+    """The first line is written whole or not at all, so a journal without it is damaged. A later line may be torn."""
     entries = []
     for content in text.split("\n"):
-        try:
+        with suppress(ValueError):
             entries.append(json.loads(content))
-        except ValueError:
-            continue
-    if not entries or entries[0][0] != "begin":
-        return None
-    if entries[0][1] != VERSION:
-        raise ValueError(f"run {run_id} has journal version {entries[0][1]}, and this pz reads only {VERSION}")
-    (verb, (names, *choice), variables, refresh, span), selected, sinks, retry_of, done, staged, intents = entries[0][
-        2:
-    ]
+    damaged = Record(run_id, Request("run", Selection()), {}, {}, damage=f"the journal of run {run_id} is damaged")
+    try:
+        if entries[0][:2] != ["begin", VERSION]:
+            return replace(damaged, damage=f"a newer pz made run {run_id}") if entries[0][0] == "begin" else damaged
+        return _record(run_id, entries)
+    except (ValueError, LookupError, TypeError):
+        return damaged
+
+
+def _record(run_id: str, entries: list[Any]) -> Record:
+    request, selected, sinks, retry_of, done, staged, intents = entries[0][2:]
+    verb, (names, *choice), variables, refresh, span = request
     inherited, kinds = frozenset(done), {"done": done, "staged": staged, "intent": intents}
     for kind, *content in entries[1:]:
         if kind in kinds:
@@ -109,12 +116,12 @@ def parse_journal(run_id: str, text: str) -> Record | None:
     return Record(
         run_id,
         Request(verb, Selection(tuple(names), *choice), variables, refresh, span and (span[0], span[1])),
-        tuple(selected),
-        tuple(sinks),
+        dict(selected),
+        dict(sinks),
         retry_of,
         done,
         {name: _staged(stored) for name, stored in staged.items()},
         {name: Intent(*stored) for name, stored in intents.items() if name not in done},
         inherited,
-        entries[-1] == ["finished"],
+        tuple(entries[-1][1]) if entries[-1][0] == "finished" else None,
     )

@@ -1,13 +1,14 @@
 """What a retry runs, reuses and carries forward.
 
-- A sink that committed is carried forward, by name, whatever was edited since. So no append is ever repeated.
+- A sink that committed is carried forward, by name or by target, whatever was edited since. No append is repeated.
 - Everything else that did not succeed runs, with what is above it.
 - A source's table is reused only if it provably holds what is needed now.
 - If a source is extracted again, the sinks carried forward below it lack its new rows, so its state does not advance.
 """
 
 import json
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
+from dataclasses import replace
 from hashlib import sha256
 from typing import NamedTuple
 
@@ -15,8 +16,8 @@ from pz_pure.compile.manifest import Manifest, SinkWrite, SourceLoad
 from pz_pure.options import Options
 from pz_pure.plan.plan import Plan, Step
 from pz_pure.plan.predicate import to_sql
-from pz_pure.plan.selection import with_ancestors
-from pz_pure.run.journal import Record, Staged
+from pz_pure.plan.selection import flows_of, with_ancestors
+from pz_pure.run.journal import Intent, Record, Request, Staged
 from pz_pure.run.results import Progress, Work
 from pz_pure.state.advance import sinks_below
 from pz_pure.state.entries import Payload
@@ -30,6 +31,10 @@ class Resumption(NamedTuple):
     """Sources whose tables, and whose progress, still hold."""
     reasons: Mapping[str, str] = {}
     """Why a source that had landed is extracted again."""
+    absent: Mapping[str, str] = {}
+    """Earlier sinks that are not selected now, with their targets. They may come back before the next retry."""
+    doubts: Mapping[str, Intent] = {}
+    """The commits among those that are still in doubt."""
 
 
 def source_identity(step: Step, manifest: Manifest, resolved: Options) -> str:
@@ -88,7 +93,43 @@ def resume(
                 staged[name] = entry
             else:  # Its state has advanced already, or someone has set it.
                 staged[name] = entry._replace(progress=entry.progress._replace(change=None))
-    return Resumption(to_run, {name: earlier.done[name] for name in sorted(finished - to_run)}, staged, reasons)
+    absent = {name: target for name, target in earlier.sinks.items() if name not in selected}
+    done = {name: earlier.done[name] for name in sorted((finished - to_run) | (absent.keys() & earlier.done.keys()))}
+    doubts = {name: intent for name, intent in earlier.intents.items() if name in absent and name not in done}
+    return Resumption(to_run, done, staged, reasons, absent, doubts)
+
+
+def target_digest(target: str) -> str:
+    return sha256(target.encode(errors="surrogateescape")).hexdigest()[:16]
+
+
+def with_present_names(earlier: Record, targets: Mapping[str, str]) -> Record:
+    """A sink that was renamed but writes to the same place is the same sink. `targets` are digests, by name."""
+    present = {target: name for name, target in targets.items()}
+    names = {name: present.get(target, name) for name, target in earlier.sinks.items() if name not in targets}
+    return replace(
+        earlier,
+        sinks={names.get(name, name): target for name, target in earlier.sinks.items()},
+        done={names.get(name, name): rows for name, rows in earlier.done.items()},
+        intents={names.get(name, name): intent for name, intent in earlier.intents.items()},
+    )
+
+
+def first_record(
+    run_id: str,
+    request: Request,
+    manifest: Manifest,
+    selected: Collection[str],
+    targets: Mapping[str, str],
+    resumption: Resumption,
+    retry_of: str | None,
+) -> Record:
+    """What a run's journal begins with."""
+    flows = {
+        name: number for number, flow in enumerate(flows_of(manifest)) for name in sorted(flow) if name in selected
+    }
+    sinks = {**resumption.absent, **{name: target for name, target in targets.items() if name in selected}}
+    return Record(run_id, request, flows, sinks, retry_of, resumption.done, resumption.staged, resumption.doubts)
 
 
 def progress_that_counts(manifest: Manifest, name: str, work: Work, resumption: Resumption) -> Progress | None:

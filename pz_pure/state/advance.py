@@ -18,15 +18,13 @@ def sinks_below(manifest: Manifest, name: str) -> set[str]:
     return {each for each in below if isinstance(manifest.nodes[each].work, SinkWrite)}
 
 
-def advance(manifest: Manifest, progress: Mapping[str, Progress], committed: Collection[str]) -> list[Change]:
-    """`progress` is by source. A source with no sink stays put, so that a sink added later gets all its rows."""
-    changes = []
-    for name, made in sorted(progress.items()):
-        if made.change and made.change.new != made.change.expected and name in manifest.nodes:
-            sinks = sinks_below(manifest, name)
-            if sinks and sinks.issubset(committed):
-                changes.append(made.change)
-    return changes
+def advance(manifest: Manifest, progress: Mapping[str, Progress], committed: Collection[str]) -> dict[str, Change]:
+    """By source, the state that may be stored. A source with no sink stays put, so that one added later gets all."""
+    return {
+        name: made.change
+        for name, made in sorted(progress.items())
+        if made.change and (sinks := sinks_below(manifest, name)) and sinks.issubset(committed)
+    }
 
 
 def scopes_needed(manifest: Manifest, selected: Collection[str]) -> set[Scope]:

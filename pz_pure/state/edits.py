@@ -36,8 +36,8 @@ class Edit(NamedTuple):
         if after is None:
             return "the next run re-reads every row"
         if before is None or after.value > before.value:
-            return f"rows below {after.text} that were not loaded yet will be skipped for good"
-        return f"the next run re-reads rows from {after.text} on; an append gets them a second time"
+            return f"rows below {after.shown} that were not loaded yet will be skipped for good"
+        return f"the next run re-reads rows from {after.shown} on; an append gets them a second time"
 
     def audit_line(self, at: str, reason: str | None) -> str:
         old, subject = self.old, self.new or self.old
@@ -60,7 +60,11 @@ def _refuse(code: Code, message: str, hint: str) -> Result[Edit, Problems]:
     return Failure((Problem(code, message, None, hint),))
 
 
-def no_such_key(key: str, known: Mapping[str, Payload], otherwise: str = "see `pz state show`") -> Problem:
+def no_such_key(
+    key: str,
+    known: Mapping[str, Payload],
+    otherwise: str = "see `pz state show`; `pz run --full-refresh` starts a drop folder over",
+) -> Problem:
     return Problem(Code.NO_WATERMARK, f"no watermark is stored for '{key}'", None, suggest(key, known, otherwise))
 
 
@@ -103,7 +107,7 @@ def rollback(
         message = f"run {run_id} recorded no value of {old.cursor} for {key}"
         return _refuse(Code.NO_RECORDED_VALUE, message, f"pick a run from `pz state show {key}`")
     if old.mark is None or recorded.mark.value > old.mark.value:
-        message = f"run {run_id} recorded {recorded.mark.text}, which is ahead of the watermark"
+        message = f"run {run_id} recorded {recorded.mark.shown}, which is ahead of the watermark"
         return _refuse(Code.BAD_STATE_VALUE, message, "a rollback only goes back; `pz state set` can go forward")
     # The rows that tied then may not all have been delivered, so the sets are left unknown.
     new = Watermark(old.cursor, recorded.type, recorded.mark, "manual")

@@ -14,6 +14,7 @@ VERSION = 1
 Scope: TypeAlias = Literal["watermarks", "sync-state", "schemas"]
 Payload: TypeAlias = str
 """One entry, as canonical JSON. A store keeps it without looking inside."""
+Columns: TypeAlias = tuple[tuple[str, str], ...]
 _SECTIONS = {"watermarks": "watermarks", "sync-state": "syncState", "schemas": "schemas"}
 FULL_SCHEMA = "full"
 """The `hintsHash` of a baseline: pz judges drift before any pushdown."""
@@ -35,12 +36,16 @@ class Watermark(NamedTuple):
     run_id: str
     ties: RowSet | None = None
     unordered: RowSet | None = None
+    columns: Columns = ()
+    """Of a read with no contract, the types that its last rows had."""
 
     @property
     def payload(self) -> Payload:
         entry: dict[str, object] = {"cursor": self.cursor, "type": self.type, "value": self.mark and self.mark.text}
         sets = {name: rows._asdict() for name, rows in (("ties", self.ties), ("unordered", self.unordered)) if rows}
-        return json.dumps(entry | {"runId": self.run_id} | sets)
+        return json.dumps(
+            entry | {"runId": self.run_id} | sets | ({"columns": columns_json(self.columns)} if self.columns else {})
+        )
 
 
 class Token(NamedTuple):
@@ -57,7 +62,7 @@ def columns_json(columns: Iterable[tuple[str, str]]) -> list[dict[str, str]]:
 
 
 class Baseline(NamedTuple):
-    columns: tuple[tuple[str, str], ...]
+    columns: Columns
     run_id: str
     hints: str = FULL_SCHEMA
 
@@ -81,6 +86,10 @@ def _texts(entry: Any, *keys: str) -> list[str]:
     return [entry[key] for key in keys]
 
 
+def _columns(stored: Any) -> Columns:
+    return tuple((name, kind) for name, kind in (_texts(column, "name", "type") for column in stored))
+
+
 def watermark_of(payload: Payload) -> Watermark:
     entry = json.loads(payload)
     cursor, kind, run_id = _texts({"runId": "manual", **entry}, "cursor", "type", "runId")
@@ -88,10 +97,10 @@ def watermark_of(payload: Payload) -> Watermark:
         raise ValueError(f"unknown cursor type {kind!r}")
     ties, unordered = (RowSet(**entry[name]) if name in entry else None for name in ("ties", "unordered"))
     if entry["value"] is None and unordered:
-        return Watermark(cursor, kind, None, run_id, ties, unordered)
+        return Watermark(cursor, kind, None, run_id, ties, unordered, _columns(entry.get("columns", ())))
     if (mark := mark_of(_texts(entry, "value")[0], kind)) is None:
         raise ValueError(f"the value is not a {kind}")
-    return Watermark(cursor, kind, mark, run_id, ties, unordered)
+    return Watermark(cursor, kind, mark, run_id, ties, unordered, _columns(entry.get("columns", ())))
 
 
 def token_of(payload: Payload) -> Token:
@@ -100,8 +109,7 @@ def token_of(payload: Payload) -> Token:
 
 def baseline_of(payload: Payload) -> Baseline:
     entry = json.loads(payload)
-    columns = tuple((name, kind) for name, kind in (_texts(column, "name", "type") for column in entry["columns"]))
-    return Baseline(columns, *_texts(entry, "runId", "hintsHash"))
+    return Baseline(_columns(entry["columns"]), *_texts(entry, "runId", "hintsHash"))
 
 
 def _distinct(pairs: list[tuple[str, object]]) -> dict[str, object]:

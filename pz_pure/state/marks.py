@@ -39,6 +39,11 @@ class Mark(NamedTuple):
         kind = "DATE" if self.kind == "date" else "TIMESTAMP_NS" if len(self.text) > 26 else "TIMESTAMP"
         return f"{kind} '{self.text}'"
 
+    @property
+    def shown(self) -> str:
+        """For people: a time ends in Z, and has a fraction only if it is not zero."""
+        return self.text.removesuffix(".000000") + "Z" * (self.kind == "timestamp")
+
     def floored(self, cursor_type: str) -> "Mark":
         """The greatest value of the cursor's type that is not above this one."""
         if cursor_type == "date":

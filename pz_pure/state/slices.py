@@ -16,7 +16,7 @@ from typing import NamedTuple
 
 from pz_pure.project.model import NOW, WATERMARK, Incremental
 from pz_pure.sqltext import identifier
-from pz_pure.state.entries import RowSet, Watermark
+from pz_pure.state.entries import Columns, RowSet, Watermark
 from pz_pure.state.marks import Mark, is_time, parse_mark
 
 
@@ -72,6 +72,7 @@ class Measured(NamedTuple):
     at_top: RowSet
     at_stored: RowSet
     unordered: RowSet
+    columns: Columns = ()
 
 
 class Conclusion(NamedTuple):
@@ -80,6 +81,8 @@ class Conclusion(NamedTuple):
     drop_unordered: bool
     caught_up: bool | None
     """None unless the read has a window."""
+    stuck: bool
+    """Rows lie beyond the window, and it can never reach them."""
 
 
 def bounds_sql(sync: Incremental, stored: Watermark | None, cursor_type: str | None, now: Mark) -> list[str]:
@@ -106,7 +109,7 @@ def open_slice(sync: Incremental, stored: Watermark | None, values: Sequence[Mar
     mark = stored.mark if stored else None
     ties = bool(lower and mark and not lower.inclusive and lower.mark.value == mark.value)
     start = mark or (lower.mark if lower else None)
-    at_stop = bool(upper and ((stop and upper.mark.value >= stop.value) or (mark and upper.mark.value <= mark.value)))
+    at_stop = bool(upper and stop and upper.mark.value >= stop.value)
     # A fixed stop excludes later rows on purpose, however much later they are.
     future = None if sync.stop and NOW not in sync.stop else horizon
     bounds = Bounds(sync.cursor, Edge(lower.mark, True) if lower and ties else lower, upper, True, future)
@@ -124,7 +127,9 @@ def conclude(piece: Slice, found: Measured, rows_beyond: bool, run_id: str) -> C
             mark, ties = passed, RowSet()
     elif found.top and (mark is None or found.top.value > mark.value):
         mark, ties = found.top, found.at_top
-    watermark: Watermark | None = Watermark(piece.bounds.cursor, found.type, mark, run_id, ties, found.unordered)
+    watermark: Watermark | None = Watermark(
+        piece.bounds.cursor, found.type, mark, run_id, ties, found.unordered, found.columns
+    )
     if mark is None and not found.unordered.rows:
         watermark = None
     elif stored and stored.mark == mark and (stored.ties, stored.unordered) == (ties, found.unordered):
@@ -134,6 +139,7 @@ def conclude(piece: Slice, found: Measured, rows_beyond: bool, run_id: str) -> C
         drop_ties=bool(stored and piece.rereads_ties and found.at_stored.rows and found.at_stored == stored.ties),
         drop_unordered=bool(stored and found.unordered.rows and found.unordered == stored.unordered),
         caught_up=None if upper is None else not rows_beyond,
+        stuck=rows_beyond and not (mark and (piece.start is None or mark.value > piece.start.value)),
     )
 
 

@@ -14,7 +14,7 @@ from pz_pure.problems import Problem, Problems
 from pz_pure.project.settings import parse_vars
 from pz_pure.run.history import run_to_retry, unresolved
 from pz_pure.run.journal import Record
-from pz_pure.run.resume import resume
+from pz_pure.run.resume import resume, with_present_names
 from pz_pure.state.advance import scope_of
 from pz_shell.api.compiling import Workspace
 from pz_shell.api.launching import launch
@@ -54,10 +54,17 @@ def retry(
             if _choose(project, earlier.run_id) != Success(earlier):
                 message = f"another run has changed what run {earlier.run_id} left"
                 return Failure((Problem(Code.OVERTAKEN, message, None, "run `pz retry` again"),))
-            return _settled(earlier, ready, committed or {}).map(lambda record: _resumed(ready, record, full_refresh))
+            return _settled(with_present_names(earlier, ready.connections.targets), ready, committed or {}).map(
+                lambda record: _resumed(ready, record, full_refresh)
+            )
 
-        return parse_vars(request.variables).bind(
-            lambda values: launch(replace(workspace, vars=values), request, controls, adjust, retrying=True)
+        def named(problems: Problems) -> Problems:
+            hint = f"run {earlier.run_id} selected it; retry another with --run, or use `pz run --all`"
+            return tuple(replace(each, hint=hint) if each.code is Code.NO_MATCH else each for each in problems)
+
+        values = parse_vars(request.variables)
+        return values.bind(lambda v: launch(replace(workspace, vars=v), request, controls, adjust, retrying=True)).alt(
+            named
         )
 
     def summed_up(outcome: Outcome | None) -> Retried:
@@ -74,10 +81,7 @@ def _choose(project: Path, run_id: str | None) -> Result[Record | None, Problems
     if not (ids := run_ids(project)):
         return run_to_retry([], run_id)
     with live_runs(project) as live:
-        try:
-            chosen = run_to_retry(list(records(project, ids)), run_id)
-        except ValueError as error:
-            return Failure((Problem(Code.BAD_STATE, str(error), None, "upgrade pz"),))
+        chosen = run_to_retry(list(records(project, ids)), run_id)
     if (record := chosen.value_or(None)) and record.run_id in live:
         return Failure(
             (

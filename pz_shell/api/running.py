@@ -56,10 +56,9 @@ def run_until_caught_up(
         if isinstance(result, Failure):
             return Failure(result.failure())
         last = result.unwrap()
-        behind = any(each.work.progress and each.work.progress.caught_up is False for each in last.results)
         endings = {
             "a pass did not succeed": last.exit_code != 0,
-            "caught up": not behind,
+            "caught up": not last.behind,
             "cancelled": controls.cancelled(),
             "no state advanced, since the selection leaves out a sink or there is none": not last.advanced,
             "--max-runs was reached": number >= max_runs,

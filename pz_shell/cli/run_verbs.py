@@ -115,6 +115,8 @@ def retry(
     def show(retried: retrying.Retried) -> int:
         if retried.outcome is None:
             _note(f"nothing to retry (run {retried.newest} succeeded)", log_format)
+        elif retried.outcome.behind:
+            _note("note: a window has not caught up; `pz run --until-caught-up` goes on from here", log_format)
         if retried.waiting:
             _note(
                 f"note: other runs also have work undone; see `pz retry --run ID` for {listed(retried.waiting, 5)}",

@@ -10,6 +10,7 @@ from returns.result import Failure, Result
 
 from pz_pure.codes import Code
 from pz_pure.problems import Problems
+from pz_pure.state.marks import parse_mark
 from pz_pure.units import duration_ms
 from pz_shell.cli.common import UNSET, finish, refuse, usage, whole_number
 from pz_shell.report.output import say, table
@@ -25,9 +26,11 @@ def _time(text: str) -> str:
 
 
 def _value(watermark: "Watermark | None") -> str:
-    if watermark is None or watermark.mark is None:
-        return "(none)"
-    return watermark.mark.text.removesuffix(".000000") + "Z" * (watermark.mark.kind == "timestamp")
+    return watermark.mark.shown if watermark and watermark.mark else "(none)"
+
+
+def _logged(text: str | None) -> str:
+    return mark.shown if (mark := parse_mark(text or "")) else "(none)"
 
 
 def runs(*, project: str = ".", json: bool = False, limit: str = UNSET) -> int:
@@ -126,7 +129,7 @@ def state_show(only: str = "", *, project: str = ".") -> int:
             (
                 f"  {_time(e['ts'])}",
                 e["action"],
-                f"{e.get('from', '(none)')} -> {e.get('to', '(none)')}",
+                f"{_logged(e.get('from'))} -> {_logged(e.get('to'))}",
                 e.get("reason", ""),
             )
             for e in edits

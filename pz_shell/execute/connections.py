@@ -20,6 +20,7 @@ from pz_pure.options import Options
 from pz_pure.problems import Problems, in_order
 from pz_pure.project.connections import resolve, secrets_in
 from pz_pure.project.variables import references
+from pz_pure.run.resume import target_digest
 from pz_pure.spec import Capability
 
 
@@ -28,7 +29,7 @@ class Connections(NamedTuple):
     mask: Masker
     options: Mapping[str, Options]
     targets: Mapping[str, str]
-    """Where each sink on these connections writes, with variables and links resolved."""
+    """A digest of where each sink on these connections writes, with variables and links resolved."""
 
 
 def connections_for(
@@ -50,7 +51,9 @@ def connections_for(
     if clashes := two_writers(sinks, targets):
         return Failure(in_order(clashes))
     mask = Masker(secrets, {**manifest.variables, **variables}, manifest.nodes)
-    return Success(Connections(connectors, mask, by_name, targets))
+    return Success(
+        Connections(connectors, mask, by_name, {name: target_digest(target) for name, target in targets.items()})
+    )
 
 
 def _target(name: str, sink: SinkWrite, manifest: Manifest, options: Options, project: Path) -> str:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from pz_connectors.abi import Connector, ConnectorError, ReadRequest, SqlError
 from pz_pure.artifacts.events import Notice, SourceDrifted
 from pz_pure.codes import Code
+from pz_pure.columns.types import Column, reported_type
 from pz_pure.compile.delivery import contract_cursor_type
 from pz_pure.compile.manifest import SourceLoad
 from pz_pure.plan.plan import Step
@@ -115,7 +116,21 @@ class Extraction:
     def _land(
         self, connector: Connector, bounds: slices.Bounds | None = None, token: str | None = None
     ) -> Finished | Deferred:
-        return land(self._job, self._step, self._start, connector, self._request._replace(bounds=bounds, token=token))
+        return land(
+            self._job,
+            self._step,
+            self._start,
+            connector,
+            self._request._replace(bounds=bounds, token=token, known=self._known_columns()),
+        )
+
+    def _known_columns(self) -> tuple[Column, ...]:
+        baseline, watermark = (
+            self._stored("schemas"),
+            None if self._memory.request.full_refresh else self._stored("watermarks"),
+        )
+        known = baseline_of(baseline).columns if baseline else watermark_of(watermark).columns if watermark else ()
+        return tuple(Column(name, reported_type(kind)) for name, kind in known)
 
     def _bounds(self, sync: Incremental, stored: Watermark | None) -> list[Mark | None]:
         cause = ""
@@ -125,6 +140,7 @@ class Extraction:
             except SqlError as error:
                 cause = cause or str(error).partition("\n")[0]
                 continue
+            texts = tuple(None if text in ("-infinity", "infinity") else text for text in texts)
             if (
                 cause := next((f"{text} is no cursor value" for text in texts if text and not parse_mark(text)), "")
             ) == "":
@@ -149,11 +165,18 @@ class Extraction:
             slices.measure_sql(self._table, [column.name for column in columns], piece, landed)
         )[0]
         mark = parse_mark(top or "")
-        found = slices.Measured(
-            kind, mark and mark.floored(kind), *(RowSet(int(count), digest) for count, digest in sets)
+        at_top, at_stored, unordered = (RowSet(int(count), digest) for count, digest in sets)
+        types = () if self._load.read.contract else tuple((column.name, str(column.type)) for column in columns)
+        found = slices.Measured(kind, mark and mark.floored(kind), at_top, at_stored, unordered, types)
+        probe = self._request._replace(
+            pushdown=Pushdown((fold(sync.cursor),)), known=self._known_columns(), bounds=piece.beyond, any_row=True
         )
-        probe = self._request._replace(pushdown=Pushdown((fold(sync.cursor),)), bounds=piece.beyond, any_row=True)
         outcome = slices.conclude(piece, found, bool(piece.beyond) and has_a_row(job, connector, probe), memory.run_id)
+        if outcome.stuck:
+            message = (
+                f"the window of {key} ends before the next value of '{sync.cursor}', so it cannot advance ({sync.at})"
+            )
+            raise ConnectorError(Code.CURSOR_MISMATCH, message, "widen it; to stop at a value, write least(..., VALUE)")
         for drop, test in zip((outcome.drop_unordered, outcome.drop_ties), slices.tests_of(piece, landed), strict=True):
             rows -= job.staging.rows(f"DELETE FROM {self._table} WHERE {test}")[0][0] if drop else 0
         if outcome.caught_up and not rows:

@@ -16,9 +16,9 @@ from pz_pure.compile.manifest import SinkWrite, SourceLoad
 from pz_pure.plan.budget import memory_limit
 from pz_pure.plan.plan import Plan
 from pz_pure.problems import Problem, Problems
-from pz_pure.run.journal import Intent, Record, Request, line
+from pz_pure.run.journal import Intent, Request, line
 from pz_pure.run.results import NodeResult, RunStatus, Work, tally, verdict
-from pz_pure.run.resume import Resumption, progress_that_counts, staged_entry
+from pz_pure.run.resume import Resumption, first_record, progress_that_counts, staged_entry
 from pz_pure.state.advance import advance, first_baselines
 from pz_pure.state.entries import Payload, Scope
 from pz_pure.state.marks import Mark
@@ -44,6 +44,10 @@ class Outcome(NamedTuple):
     results_file: Path
     advanced: bool
     """Whether any watermark or token moved."""
+
+    @property
+    def behind(self) -> bool:
+        return any(result.work.progress and result.work.progress.caught_up is False for result in self.results)
 
 
 class Controls(NamedTuple):
@@ -98,10 +102,17 @@ class Run:
         }
         self._advanced = False
         self._journal_error: OSError | None = None
-        selected = tuple(name for name in nodes if name in ready.selected)
-        self._sinks = tuple(name for name in selected if isinstance(nodes[name].work, SinkWrite))
-        record = Record(
-            watch.run_id, ready.request, selected, self._sinks, ready.retry_of, resumption.done, resumption.staged
+        self._sinks = [
+            name for name, node in nodes.items() if name in ready.selected and isinstance(node.work, SinkWrite)
+        ]
+        record = first_record(
+            watch.run_id,
+            ready.request,
+            self._manifest,
+            ready.selected,
+            ready.connections.targets,
+            resumption,
+            ready.retry_of,
         )
         controls.on_start()
         self._directory = RunDirectory(ready.project, RunHeader(watch.run_id, timestamp(watch.started)), record)
@@ -184,7 +195,7 @@ class Run:
 
     def _announce(self) -> None:
         ready, nodes = self._ready, self._manifest.nodes
-        to_run, done, staged, reasons = ready.resumption
+        to_run, done, staged, reasons, *_ = ready.resumption
         for warning in ready.warnings:
             self._emit(warning)
         self._emit(RunStarted(self._manifest.project, tuple(node for name, node in nodes.items() if name in to_run)))
@@ -243,7 +254,8 @@ class Run:
     def _save_state(self) -> bool:
         ready, saved = self._ready, True
         committed = {result.node.name for result in self._results if result.status == "success"}
-        changes = advance(self._manifest, self._progress, committed)
+        settled = advance(self._manifest, self._progress, committed)
+        changes = [change for change in settled.values() if change.new != change.expected]
         self._advanced = bool(changes)
         if ready.request.verb == "run":
             changes += first_baselines(self._results, ready.state.get("schemas", {}), self._watch.run_id)
@@ -254,7 +266,7 @@ class Run:
                     self._emit(problem)
         if saved:
             with suppress(OSError):
-                self._directory.append(line("finished"))
+                self._directory.append(line("finished", list(settled)))
         return saved
 
     def _problem(self, error: Exception) -> Problem:

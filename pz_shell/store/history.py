@@ -27,10 +27,9 @@ def run_ids(project: Path) -> list[str]:
 def records(project: Path, ids: Iterable[str]) -> Iterator[Record]:
     for run_id in ids:
         with suppress(FileNotFoundError):
-            if record := parse_journal(
+            yield parse_journal(
                 run_id, (project / RUNS / run_id / JOURNAL).read_text(encoding="utf-8", errors="replace")
-            ):
-                yield record
+            )
 
 
 def results(project: Path) -> Iterator[dict[str, Any]]:

@@ -32,6 +32,15 @@ class LocalState:
         try:
             return parse_state(scope, (self._project / file).read_bytes(), str(file))
         except FileNotFoundError:
+            paths = (self._project / path for path in (file, *file.parents))
+            if any(path.is_symlink() and not path.exists() for path in paths):
+                return Failure(
+                    (
+                        Problem(
+                            Code.BAD_STATE, "the state is behind a broken link", Place(str(file)), "mount or mend it"
+                        ),
+                    )
+                )
             return Success({})
         except OSError as error:
             return Failure(

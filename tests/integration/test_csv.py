@@ -214,6 +214,7 @@ def test_without_a_contract_what_is_ambiguous_stays_text_with_a_warning(project)
         ("a,b\n5\" disk,'x'\n", [('5" disk', "'x'")]),
         (",a\nx,y\nz,w\n", [("x", "y"), ("z", "w")]),
         ("a,b\n", []),
+        ("name;price\nrye;1,5\noats;2,5\nsalt;3,5\n", [("rye", "1.5"), ("oats", "2.5"), ("salt", "3.5")]),
         ("note\nsalt;flour\nrye;oats\n", [("salt;flour",), ("rye;oats",)]),
         ("name,,\nx,red,big\ny,blue,small\n", [("x", "red", "big"), ("y", "blue", "small")]),
         ("name,\nx,y\nz,3\n", [("x", "y"), ("z", "3")]),
@@ -222,7 +223,7 @@ def test_without_a_contract_what_is_ambiguous_stays_text_with_a_warning(project)
         ("a\n1\n\n2\n\n", [("1",), (None,), ("2",)]),
         ("a,b\n1," + "x" * 3_000_000 + "\n", [("1", "x" * 3_000_000)]),
     ],
-    ids=range(13),
+    ids=range(14),
 )
 def test_no_row_is_dropped(project, content, rows):
     assert project.read("t.csv", content).rows("t") == rows

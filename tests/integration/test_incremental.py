@@ -98,6 +98,7 @@ def test_infinity_never_becomes_the_watermark(project):
         (f"where t > {W} - interval 3 hour", "", [2, 3]),
         (f"where t >= date_trunc('day', {W})", "", [1, 2, 3]),
         (f"where t >= {W}", "", [3]),
+        (f"where t > coalesce({W} - to_hours(3), '-infinity'::timestamp)", "", [2, 3]),
         ("", "sync: {mode: 'incremental', cursor: 't', lookback: '3h'}", [2, 3]),
     ],
 )
@@ -241,3 +242,20 @@ def test_file_column_on_parquet_with_pushdown(project):
         query(f"""COPY (SELECT 1 AS id, 2 AS x) TO '{str(project / "data").replace("'", "''")}/{name}.parquet'""")
     sql = "select f from {{ source('raw', 'e', path: '*.parquet', file_column: 'f') }} where f <> 'a.parquet'"
     assert project.write({"pipelines/p.sql": sql}).run().rows("p") == [("b.parquet",)]
+
+
+@pytest.mark.parametrize("sync", ["{mode: 'files'}", "{mode: 'incremental', cursor: 't'}"])
+@pytest.mark.parametrize("later", ["", "2,2,\n", "2,2,7\n"])
+def test_a_column_keeps_its_type_when_new_rows_show_none_or_a_narrower_one(project, sync, later):
+    flow(project, "where v + 1 > 0", f"path: '*.csv', sync: {sync}").write(
+        {"data/e.csv": "id,t,v\n1,1,1.5\n"}
+    ).run().ok()
+    assert project.write({"data/e.csv": f"id,t,v\n{later}"}).run().types("p")["v"] == "DOUBLE"
+
+
+def test_a_window_that_cannot_advance_fails(project):
+    start = f"coalesce({W}, date '2026-07-31')"
+    flow(project, f"where t > {start} and t <= {start} + interval 12 hour").write(
+        {"data/e.csv": "id,t\n1,2026-08-05\n"}
+    )
+    assert "cannot advance" in project.run().error()

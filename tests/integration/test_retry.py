@@ -83,6 +83,8 @@ def test_retry_refuses_once_a_later_run_has_written_its_sinks(failed):
     failed.pz("run", "--select", "lake.one")
     assert "PZ0711" in mend(failed).pz("retry", code=2).stderr
     failed.pz("run", "p")
+    assert "PZ0711" in failed.pz("retry", code=2).stderr, "other vars do not resolve it"
+    failed.pz("run", "p", "--vars", '{"n": 10}')
     assert "nothing to retry" in failed.pz("retry").stdout
     assert "PZ0711" in failed.pz("retry", "--run", first, code=2).stderr
     assert "PZ0502" in failed.pz("retry", "--run", "nonsense", code=2).stderr
@@ -92,6 +94,7 @@ def test_a_failed_state_write_fails_the_run_and_a_retry_only_saves_it(failed):
     (failed / ".pz/state/watermarks.json.lock").mkdir(parents=True)
     assert "PZ0527" in mend(failed).pz("retry", code=1).stderr
     (failed / ".pz/state/watermarks.json.lock").rmdir()
+    failed.pz("run", "--select", "src_raw__e", "--vars", '{"n": 10}')
     failed.pz("retry")
     assert set(provenance(failed).values()) == {"carried_forward"}
     assert (failed.written("two"), failed.watermark()) == ([10, 20], "2")
@@ -151,3 +154,36 @@ def test_runs_exclude_each_other_by_sink_and_a_dead_one_lets_go(failed):
     assert "crashed" in failed.pz("runs").stdout
     mend(failed).pz("retry")
     assert (provenance(failed)["src_raw__e"], failed.written("two"), failed.watermark()) == ("reused", [1, 2], "2")
+
+
+@pytest.mark.parametrize("edit", ["away and back", "renamed"])
+def test_no_edit_makes_a_retry_repeat_an_append(project, edit):
+    sql = "INSERT INTO {{ sink('lake', 'one') }} select 1 as id"
+    project.write({"pipelines/a.sql": sql, "pipelines/b.sql": "select error('not yet')"}).run().error()
+    if edit == "renamed":
+        project.append("connections.yml", "archive: {connector: localfiles, root: out}\n")
+    else:
+        (project / "pipelines/a.sql").unlink()
+        project.retry().error()
+    project.write(
+        {"pipelines/a.sql": sql.replace("lake", "archive") if edit == "renamed" else sql, "pipelines/b.sql": "select 1"}
+    )
+    assert project.retry().ok() and project.written("one") == [1]
+
+
+def test_another_flows_sink_and_a_removed_pipeline_are_no_obstacle(project):
+    project.write(
+        {"pipelines/a.sql": "INSERT INTO {{ sink('lake', 'a') }} select 1", "pipelines/b.sql": "select error('x')"}
+    )
+    project.pz("run", "--all", code=1)
+    project.pz("run", "a")
+    assert "FAIL b" in project.pz("retry", code=1).stdout
+    (project / "pipelines/b.sql").unlink()
+    project.pz("run", "--all")
+    assert "nothing to retry" in project.pz("retry").stdout
+
+
+@pytest.mark.parametrize("content", ["", '["begin",1]', '["begin",2]'])
+def test_a_damaged_journal_is_not_a_success(failed, content):
+    failed.write({f".pz/runs/{failed.results()['runId']}/journal.ndjson": content})
+    assert "PZ0709" in failed.pz("retry", code=2).stderr

@@ -128,3 +128,9 @@ def test_drift_is_judged_on_all_columns_until_it_is_accepted(project, policy, co
     assert "accepted 3 schema change(s)" in project.pz("schema", "accept").stdout
     assert "nothing to accept" in project.pz("schema", "accept").stdout
     assert "drift" not in project.pz("retry" if code else "run").stdout
+
+
+def test_state_behind_a_broken_link_is_not_empty(loaded):
+    (loaded / ".pz/state").rename(loaded / "elsewhere")
+    (loaded / ".pz/state").symlink_to(loaded / "unmounted")
+    assert "PZ0709" in loaded.pz("run", code=2).stderr and len(loaded.files()) == 1

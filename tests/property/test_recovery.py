@@ -21,7 +21,7 @@ from pz_pure.run import dispatcher, journal
 from pz_pure.run import messages as m
 from pz_pure.run.history import run_to_retry
 from pz_pure.run.results import NodeError, Progress, Work
-from pz_pure.run.resume import Resumption, progress_that_counts, resume, staged_entry
+from pz_pure.run.resume import Resumption, first_record, progress_that_counts, resume, staged_entry
 from pz_pure.state import advance, edits, slices
 from pz_pure.state.entries import Change, RowSet, watermark_of
 from pz_pure.state.marks import Mark
@@ -163,6 +163,7 @@ class Nights(RuleBasedStateMachine):
         )
         beyond = bool(piece.beyond) and any(within(piece.beyond, row[1]) for row in self.source.values())
         outcome = slices.conclude(piece, found, beyond, run_id)
+        assert not outcome.stuck
         dropped = ties * outcome.drop_ties + at(None) * outcome.drop_unordered
         new = outcome.watermark and outcome.watermark.payload
         return [row for row in rows if row not in dropped], Progress(
@@ -178,17 +179,16 @@ class Nights(RuleBasedStateMachine):
             if earlier
             else Resumption(selected)
         )
-        sinks = tuple(selected & {LOG, TABLE})
-        begin = journal.Record(
-            run_id, request, tuple(selected), sinks, earlier and earlier.run_id, resumption.done, resumption.staged
+        begin = first_record(
+            run_id, request, manifest, selected, {LOG: LOG, TABLE: TABLE}, resumption, earlier and earlier.run_id
         )
         try:
             self.record(run_id, journal.begin_line(begin))
             progress, committed = self.dispatch(run_id, resumption, failing, order)
-            for change in advance.advance(manifest, progress, committed):
+            for change in (settled := advance.advance(manifest, progress, committed)).values():
                 self.effect()
                 self.swap(change)
-            self.record(run_id, journal.line("finished"))
+            self.record(run_id, journal.line("finished", list(settled)))
         except Crash:
             event("a run crashed")
             return None
@@ -262,7 +262,7 @@ def test_no_row_is_lost():
 
 
 def advance_on_any_sink(manifest, progress, committed):
-    return [made.change for made in progress.values() if made.change and {LOG, TABLE} & set(committed)]
+    return {name: made.change for name, made in progress.items() if made.change and {LOG, TABLE} & set(committed)}
 
 
 @pytest.mark.parametrize(

@@ -17,6 +17,7 @@ class Wanted(NamedTuple):
     declared: DataType | None
     fields: dict[tuple[Field, ...], int]
     """For each distinct header, the index of the field. A header that lacks the column is absent."""
+    earlier: DataType | None = None
 
     def index_in(self, table: Table) -> int | None:
         return self.fields.get(table.reader.fields)

@@ -10,7 +10,7 @@ from pz_connectors.files.binding import Wanted
 from pz_connectors.files.tables import Field, Table
 from pz_pure.codes import Code
 from pz_pure.columns.conform import common_type
-from pz_pure.columns.infer import Habits, Style, candidates, is_text, stray_value, style_for
+from pz_pure.columns.infer import Habits, Style, candidates, is_text, preferring, stray_value, style_for
 from pz_pure.columns.shapes import Shape, shape_of
 from pz_pure.columns.types import BIGINT, JSON, MOMENTS, NUMBERS, VARCHAR, DataType
 
@@ -39,6 +39,8 @@ class Evidence:
     cells: Mapping[int, Cell]
     """By table. A table that lacks the column is absent."""
     sample: tuple[str, ...]
+    earlier: DataType | None
+    """Its type on an earlier run."""
     looks: Mapping[int, Look] | None = None
     """By table. None until every value has been classified."""
     widened: int = 0
@@ -50,7 +52,7 @@ class Evidence:
         cells = {n: Cell(at, t.reader.fields[at], t.reader.habits) for n, t, at in positions if at is not None}
         sampled = list(cells.items())[: 0 if column.declared else _SAMPLED_FILES]
         sample = tuple(text for number, cell in sampled for text in tables[number].sample(cell.position))
-        return cls(column.name, column.declared, cells, sample)
+        return cls(column.name, column.declared, cells, sample, column.earlier)
 
     @cached_property
     def _holds(self) -> set[str]:
@@ -101,7 +103,8 @@ class Evidence:
             shapes, scale = shapes | look.shapes, max(scale, look.scale)
         if self._holds == {"number"}:
             shapes = Shape.WHOLE if types == [BIGINT] or shapes == Shape.WHOLE else Shape.POINT
-        return candidates(shapes, scale, next(iter(self._habits)), numbers=self._holds != {"string"})
+        found = candidates(shapes, scale, next(iter(self._habits)), numbers=self._holds != {"string"})
+        return preferring(self.earlier, found, shapes)
 
     @cached_property
     def undecided(self) -> Shape:

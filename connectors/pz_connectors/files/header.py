@@ -113,12 +113,12 @@ def find_dialect(
     if not readings:
         raise ConnectorError(Code.MALFORMED_FILE, f"{name} is empty: it has no header", "export it again, or remove it")
 
-    def merit(dialect: Dialect) -> tuple[bool, bool, float]:
+    def merit(dialect: Dialect) -> tuple[bool, bool, float, bool]:
         header = dialect.header
-        return header.identified, len(header.record.fields) > 1, header.consistency
+        return header.identified, len(header.record.fields) > 1, header.consistency, not header.title
 
     best, *others = sorted(readings, key=merit, reverse=True) if readings[1:] else readings
-    if others and merit(others[0]) == merit(best) and merit(best)[1:] == (True, 1):
+    if others and merit(others[0]) == merit(best) and merit(best)[1:3] == (True, 1):
         both = f"{best.delimiter!r} and {others[0].delimiter!r}"
         message = f"{name}:{best.header.record.line}: both {both} could be the delimiter"
         raise ConnectorError(Code.AMBIGUOUS_FILE, message, "set `delimiter`")

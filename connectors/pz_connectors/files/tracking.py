@@ -41,7 +41,11 @@ def read_new_files(files: Sequence[DataFile], kind: str, request: ReadRequest, c
             fresh += [file] if seen[file.key][1] != before[1] else []
     if fresh:
         # Without a contract all columns are read, since they must stand in on a day with no new file.
-        whole = request if request.read.contract else request._replace(pushdown=Pushdown())
+        whole = (
+            request
+            if request.read.contract
+            else request._replace(pushdown=Pushdown(), known=request.known or tuple(columns))
+        )
         scan = scan_files(fresh, kind, whole, context)
         columns = [] if request.read.contract else list(scan.columns)
     elif request.read.contract or columns:

@@ -34,11 +34,30 @@ def from_text(text: str, target: DataType, style: Style, fail: Fail) -> str:
     """Blank text is NULL in every type but VARCHAR."""
     if target == VARCHAR:
         return text
-    value, cast = trimmed(text), f"TRY_CAST({text} AS {target})"
-    # A decimal comma changes what the plain spellings mean, and a date_format may too.
-    tests = _plain(text, cast, target, False) if style.decimal_separator == "." and not style.date_format else ()
+    value = trimmed(text)
     careful = f"coalesce({_any(value, target, style)}, CASE WHEN {value} <> '' THEN {fail(text)} END)"
-    return f"CASE {_arms(tests, cast)}WHEN {text} IS NOT NULL THEN {careful} END"
+    careful = f"CASE WHEN {text} IS NOT NULL THEN {careful} END"
+    plain = _respelled(text, target, style)
+    cast = f"TRY_CAST(p AS {target})"
+    if plain is None or not (tests := _plain("p", cast, target, False)):
+        return careful
+    quick = _let("p", plain, f"CASE {_arms(tests, cast)}END")
+    return f"coalesce({quick}, {careful})"
+
+
+def _respelled(text: str, target: DataType, style: Style) -> str | None:
+    """The file's usual way of writing a value, as the plain spelling. It spares most values the careful way."""
+    if target.name in NUMBERS:
+        commas = f"CASE WHEN NOT contains({text}, '.') THEN replace({text}, ',', '.') END"
+        return {".": text, ",": commas}.get(style.decimal_separator or "")
+    if target.name not in MOMENTS:
+        return text
+    if style.date_format:
+        return None
+    if style.day_first is None:
+        return text
+    order = r"\3-\2-\1" if style.day_first else r"\3-\1-\2"
+    return rf"regexp_replace({text}, '^(\d\d)[-/.](\d\d)[-/.](\d{{4}})( |$)', '{order}\4')"
 
 
 def from_plain_text(text: str, cast: str, target: DataType, declared: bool, fail: Fail) -> str:

@@ -12,7 +12,7 @@ from pz_pure.codes import Code
 from pz_pure.columns.conform import common_type
 from pz_pure.columns.infer import Habits, Style, candidates, is_text, preferring, stray_value, style_for
 from pz_pure.columns.shapes import Shape, shape_of
-from pz_pure.columns.types import BIGINT, JSON, MOMENTS, NUMBERS, VARCHAR, DataType
+from pz_pure.columns.types import BIGINT, DATE, JSON, MOMENTS, NUMBERS, VARCHAR, DataType
 
 _SAMPLED_FILES = 4
 
@@ -104,6 +104,8 @@ class Evidence:
         if self._holds == {"number"}:
             shapes = Shape.WHOLE if types == [BIGINT] or shapes == Shape.WHOLE else Shape.POINT
         found = candidates(shapes, scale, next(iter(self._habits)), numbers=self._holds != {"string"})
+        if found[0] == DATE and any(":" in text for text in self.sample):
+            found = found[1:]
         return preferring(self.earlier, found, shapes)
 
     @cached_property

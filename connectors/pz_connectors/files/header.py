@@ -26,6 +26,8 @@ class Header(NamedTuple):
     @property
     def named(self) -> int:
         """The table's width: up to the last column with a name, or with values in rows as wide as the header."""
+        if self.record.fields[-1].strip():
+            return len(self.record.fields)
         rows = [self.record, *(row for row in self.body if len(row.fields) == len(self.record.fields))]
         return max(map(_last_filled, rows))
 
@@ -64,10 +66,11 @@ def find_header(head: Sequence[Record], contract: Sequence[str], fixed: bool) ->
     rows = rows[next((n for n, record in enumerate(rows) if _filled(record)), len(rows)) :]
     if not rows:
         return None
-    keys = set(map(header_key, contract))
+    keys, first = set(map(header_key, contract)), len(_filled(rows[0]))
     candidates = range(1 if fixed else min(len(rows), _TITLE_LINES))
     found = next((n for n in candidates if keys and keys <= set(map(header_key, rows[n].fields))), None)
-    index = found if found is not None else next((n for n in candidates[1:] if _follows_title(rows, n)), 0)
+    wider = (n for n in candidates[1:] if len(rows[n].fields) > first and _follows_title(rows, n))
+    index = found if found is not None else next(wider, 0)
     return Header(rows[:index], rows[index], rows[index + 1 :], found is not None)
 
 

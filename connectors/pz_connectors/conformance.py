@@ -32,6 +32,8 @@ from pz_pure.run.landing import landing
 from pz_pure.run.results import NodeError
 from pz_pure.spec import Capability, ConnectorSpec
 from pz_pure.sqltext import identifier, literal
+from pz_pure.state.marks import Mark
+from pz_pure.state.slices import Bounds, Edge
 
 Rows = list[tuple[Any, ...]]
 _TOKENS = count(1)
@@ -71,12 +73,15 @@ class Trial:
         if not self.spec.can(*any_of):
             raise NotApplicable(f"needs {' or '.join(any_of)}")
 
-    def session(self, entity: str, strategy: str, context: Context) -> WriteSession:
+    def request(self, entity: str, strategy: str) -> WriteRequest:
         self.needs(Capability.NATIVE_COPY if self.native else Capability.ARROW_WRITE)
         if strategy == "replace":
             self.needs(Capability.REPLACE)
         write = Write(strategy, (), (), "fail_on_change", self.write_options(entity))
-        return self.connector.write(WriteRequest(entity, write, f"{next(_TOKENS):032x}"), context)
+        return WriteRequest(entity, write, f"{next(_TOKENS):032x}")
+
+    def session(self, entity: str, strategy: str, context: Context) -> WriteSession:
+        return self.connector.write(self.request(entity, strategy), context)
 
     def data(self, sql: str, context: Context) -> Query | Stream:
         query = Query(sql, context.sql.columns(sql))
@@ -89,15 +94,23 @@ class Trial:
             session.commit()
             return rows
 
-    def read(self, entity: str, columns: Mapping[str, str] | None = None, pushdown: Pushdown | None = None) -> Rows:
+    def read(
+        self,
+        entity: str,
+        columns: Mapping[str, str] | None = None,
+        pushdown: Pushdown | None = None,
+        bounds: Bounds | None = None,
+    ) -> Rows:
         """As the engine would stage them, as text and in order."""
         self.needs(Capability.NATIVE_SCAN if self.native else Capability.ARROW_READ)
         contract = tuple(Column(name, parse_type(kind)) for name, kind in (columns or _PAIR).items())
-        request = ReadRequest(entity, Read(contract, self.read_options(entity)), pushdown or Pushdown(), self.native)
+        request = ReadRequest(
+            entity, Read(contract, self.read_options(entity)), pushdown or Pushdown(), self.native, bounds=bounds
+        )
         with self.context() as context, self.context() as engine:
             data = self.connector.read(request, context)
             query = proved(data, engine.sql) if isinstance(data, Scan) else engine.sql.receive(data)
-            staged = landing(query.sql, query.columns, contract, request.pushdown, False)
+            staged = landing(query.sql, query.columns, contract, request.pushdown, False, bounds)
             if isinstance(staged, NodeError):
                 raise ConnectorError(*staged)
             return engine.sql.rows(f"SELECT COLUMNS(*)::VARCHAR FROM (FROM ({staged.sql}) ORDER BY ALL)")
@@ -228,6 +241,23 @@ def pushdown_keeps_the_rows_asked_for(trial: Trial) -> None:
     _expect(trial.read("t", pushdown=Pushdown(None, not_upper)), _OLD_ROWS)
 
 
+def bounds_lose_no_row(trial: Trial) -> None:
+    trial.write("t", f"{_OLD} UNION ALL SELECT NULL, 'unordered'")
+    two = Edge(Mark("number", "2"), inclusive=True)
+    _expect(trial.read("t", bounds=Bounds("id", two, two, nulls=True)), [("2", "b"), (None, "unordered")])
+
+
+def settle_never_contradicts_what_happened(trial: Trial) -> None:
+    with trial.context() as source, trial.context() as context:
+        request = trial.request("t", "append")
+        session = trial.connector.write(request, context)
+        session.prepare(trial.data(_NEW, source))
+        _expect(trial.connector.settle(request) is True, False)
+        session.commit()
+    _expect(trial.connector.settle(request) is False, False)
+    _expect(trial.read("t"), _NEW_ROWS)
+
+
 VECTORS: Mapping[str, Callable[[Trial], None]] = {
     vector.__name__: vector
     for vector in (
@@ -245,5 +275,7 @@ VECTORS: Mapping[str, Callable[[Trial], None]] = {
         a_contract_never_changes_a_value,
         names_stay_text,
         pushdown_keeps_the_rows_asked_for,
+        bounds_lose_no_row,
+        settle_never_contradicts_what_happened,
     )
 }

@@ -16,6 +16,7 @@ from pz_pure.columns.types import (
     NUMBERS,
     TIMESTAMP,
     TIMESTAMPTZ,
+    UNKNOWN,
     VARCHAR,
     Column,
     DataType,
@@ -55,7 +56,10 @@ def _within(shapes: Shape, family: Shape) -> bool:
 
 def is_text(shapes: Shape) -> bool:
     """Whether the column is text, whatever more rows may hold."""
-    return not any(_within(shapes, family) for family in (_NUMERIC, _NAIVE, Shape.ZONED, Shape.BOOLEAN))
+    return not any(
+        _within(shapes, family)
+        for family in (_NUMERIC, _NAIVE | Shape.NOT_FINITE, Shape.ZONED | Shape.NOT_FINITE, Shape.BOOLEAN)
+    )
 
 
 def candidates(shapes: Shape, scale: int, habits: Habits, *, numbers: bool = True) -> tuple[DataType, ...]:
@@ -64,6 +68,8 @@ def candidates(shapes: Shape, scale: int, habits: Habits, *, numbers: bool = Tru
     Without `numbers`, the values are known to be strings, so only dates and times are recognised.
     """
     types: list[DataType] = []
+    if shapes & (_NAIVE | Shape.ZONED):
+        shapes &= ~Shape.NOT_FINITE  # Times have an infinity too.
     if not shapes:
         pass
     elif shapes == Shape.ZONED:
@@ -82,8 +88,10 @@ def candidates(shapes: Shape, scale: int, habits: Habits, *, numbers: bool = Tru
 
 
 def preferring(earlier: DataType | None, found: tuple[DataType, ...], shapes: Shape) -> tuple[DataType, ...]:
-    """A column keeps its earlier type if today's values show none, or only a narrower one of the same kind."""
-    if earlier is None or earlier.children or earlier in (VARCHAR, JSON):
+    """A column keeps its earlier type if today's values show none, or only a narrower one. Text stays text."""
+    if earlier == VARCHAR:
+        return (VARCHAR,)
+    if earlier is None or earlier.children or earlier in (UNKNOWN, JSON):
         return found
     wider = (found[0] == BIGINT and earlier.name in ("DOUBLE", "DECIMAL")) or (found[0], earlier) == (DATE, TIMESTAMP)
     return (earlier, *found) if wider or not shapes else found

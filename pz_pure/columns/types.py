@@ -49,6 +49,8 @@ def list_of(item: DataType) -> DataType:
 
 
 VARCHAR, JSON, BOOLEAN, BIGINT, DOUBLE = map(DataType, ("VARCHAR", "JSON", "BOOLEAN", "BIGINT", "DOUBLE"))
+UNKNOWN = DataType("UNKNOWN")
+"""Of a column that has not held a value yet."""
 DATE, TIMESTAMP, TIMESTAMPTZ = map(DataType, ("DATE", "TIMESTAMP", "TIMESTAMPTZ"))
 _SIGNED = ("TINYINT", "SMALLINT", "INTEGER", "BIGINT", "HUGEINT")
 INTEGERS = frozenset({*_SIGNED, *(f"U{name}" for name in _SIGNED), "BIGNUM"})

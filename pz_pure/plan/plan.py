@@ -16,7 +16,7 @@ from pz_pure.plan.budget import Budget, budget_for
 from pz_pure.plan.needs import Analysis
 from pz_pure.plan.pushdown import Pushdown, pushdown_for
 from pz_pure.problems import Problem, Problems, in_order
-from pz_pure.project.model import Incremental
+from pz_pure.project.model import Feed, Incremental
 from pz_pure.spec import Capability
 from pz_pure.sqltext import fold
 
@@ -109,7 +109,8 @@ def _source(
     if not (native or connection.spec.can(Capability.PREDICATE_PUSHDOWN)):
         pushed = pushed._replace(predicate=None, whole_filter=False)
     sync, watched = load.read.sync, engine.on_source_drift != "ignore" and load.read.contract is None
-    if watched:  # Drift is judged on all the columns.
+    # Drift is judged on all the columns. A feed's must be known on a day when it delivers nothing.
+    if watched or (isinstance(sync, Feed) and load.read.contract is None):
         pushed = pushed._replace(columns=None)
     elif isinstance(sync, Incremental) and pushed.columns is not None:
         pushed = pushed._replace(columns=tuple(sorted({*pushed.columns, fold(sync.cursor)})))

@@ -1,6 +1,6 @@
 """What each source must stage: the union of what its readers need."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 from pz_pure.compile.manifest import Manifest, Node, Pipeline
@@ -28,9 +28,12 @@ class Pushdown(NamedTuple):
 
         If a reader names a column that the source lacks, all are staged, so that DuckDB deals with it as usual.
         """
-        if self.columns is None or not set(self.columns) <= {*map(fold, names), *self.aliases}:
+        if not self.prunes(names):
             return list(names)
-        return [name for name in names if fold(name) in self.columns] or list(names[:1])
+        return [name for name in names if fold(name) in (self.columns or ())] or list(names[:1])
+
+    def prunes(self, names: Iterable[str]) -> bool:
+        return self.columns is not None and set(self.columns) <= {*map(fold, names), *self.aliases}
 
 
 def pushdown_for(source: Node, manifest: Manifest, analysis_of: Callable[[str], Analysis]) -> Pushdown:

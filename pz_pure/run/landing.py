@@ -26,6 +26,7 @@ class Landing(NamedTuple):
     """False if the pushed predicate had to be left out."""
     guarded: bool
     """Whether running it checks values, so that it costs more than a plain read and can fail."""
+    pruned: bool
 
 
 def pipeline_placement(pipeline: Pipeline, may_defer: bool) -> Placement:
@@ -110,7 +111,7 @@ def landing(
             every = ", ".join(identifier(column.name) for column in wanted)
             test = f"CASE WHEN {test} THEN true ELSE hash({every}) IS NULL END"
         sql = f"SELECT * FROM {subquery(sql)} WHERE {test}"
-    return Landing(sql, pushed or predicate is None, guarded)
+    return Landing(sql, pushed or predicate is None, guarded, pushdown.prunes(targets))
 
 
 def _within(bounds: Bounds, columns: Sequence[Column]) -> str | NodeError:

@@ -70,6 +70,8 @@ class Work(NamedTuple):
     """Names and types, if drift was looked for."""
     provenance: Literal["reused", "carried_forward"] | None = None
     operations: Operations | None = None
+    all_columns: bool = False
+    """Whether a source staged every column, whatever was pushed down."""
 
 
 class NodeResult(NamedTuple):

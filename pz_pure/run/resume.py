@@ -51,7 +51,13 @@ def source_identity(step: Step, manifest: Manifest, resolved: Options) -> str:
 def staged_entry(step: Step, run_id: str, identity: str, work: Work) -> Staged:
     predicate = step.pushdown.predicate
     return Staged(
-        run_id, identity, work.rows, step.pushdown.columns, predicate and to_sql(predicate), work.files, work.progress
+        run_id,
+        identity,
+        work.rows,
+        None if work.all_columns else step.pushdown.columns,
+        predicate and to_sql(predicate),
+        work.files,
+        work.progress,
     )
 
 

@@ -37,7 +37,7 @@ class Watermark(NamedTuple):
     ties: RowSet | None = None
     unordered: RowSet | None = None
     columns: Columns = ()
-    """Of a read with no contract, the types that its last rows had."""
+    """Of a read with no contract, the types that its rows have shown."""
 
     @property
     def payload(self) -> Payload:
@@ -51,10 +51,12 @@ class Watermark(NamedTuple):
 class Token(NamedTuple):
     token: str
     run_id: str
+    columns: Columns = ()
 
     @property
     def payload(self) -> Payload:
-        return json.dumps({"token": self.token, "runId": self.run_id})
+        columns = {"columns": columns_json(self.columns)} if self.columns else {}
+        return json.dumps({"token": self.token, "runId": self.run_id, **columns})
 
 
 def columns_json(columns: Iterable[tuple[str, str]]) -> list[dict[str, str]]:
@@ -104,7 +106,9 @@ def watermark_of(payload: Payload) -> Watermark:
 
 
 def token_of(payload: Payload) -> Token:
-    return Token(*_texts(json.loads(payload), "token", "runId"))
+    entry = json.loads(payload)
+    token, run_id = _texts(entry, "token", "runId")
+    return Token(token, run_id, _columns(entry.get("columns", ())))
 
 
 def baseline_of(payload: Payload) -> Baseline:

@@ -1,6 +1,6 @@
 """The executor of a SourceLoad: reuse, the slice of an incremental read, a feed's token, and drift."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -8,7 +8,7 @@ from typing import NamedTuple
 from pz_connectors.abi import Connector, ConnectorError, ReadRequest, SqlError
 from pz_pure.artifacts.events import Notice, SourceDrifted
 from pz_pure.codes import Code
-from pz_pure.columns.types import Column, reported_type
+from pz_pure.columns.types import UNKNOWN, Column, reported_type
 from pz_pure.compile.delivery import contract_cursor_type
 from pz_pure.compile.manifest import SourceLoad
 from pz_pure.plan.plan import Step
@@ -24,6 +24,7 @@ from pz_pure.state.drift import drift, with_known_types
 from pz_pure.state.entries import (
     FULL_SCHEMA,
     Change,
+    Columns,
     Payload,
     RowSet,
     Scope,
@@ -82,7 +83,14 @@ class Extraction:
             with suppress(SqlError):
                 if self._job.staging.copy_table(self._memory.staging_of(earlier.run_id), name) == earlier.rows:
                     return Finished(
-                        name, Work(earlier.rows, staged_as="table", progress=earlier.progress, provenance="reused")
+                        name,
+                        Work(
+                            earlier.rows,
+                            staged_as="table",
+                            progress=earlier.progress,
+                            provenance="reused",
+                            all_columns=earlier.columns is None,
+                        ),
                     )
             self._job.staging.drop(name)
         elif all(map(unchanged, earlier.files)):
@@ -108,7 +116,11 @@ class Extraction:
         stored = self._stored("sync-state")
         token = token_of(stored).token if stored and not asked.full_refresh else None
         event, offered = self._land(connector, token=token), self._job.token
-        new = Token(offered, self._memory.run_id).payload if offered and offered != token else stored
+        new = (
+            Token(offered, self._memory.run_id, self._types_to_remember()).payload
+            if offered and offered != token
+            else stored
+        )
         return event._replace(
             work=event.work._replace(progress=Progress(Change("sync-state", self._load.key, stored, new)))
         )
@@ -124,13 +136,32 @@ class Extraction:
             self._request._replace(bounds=bounds, token=token, known=self._known_columns()),
         )
 
-    def _known_columns(self) -> tuple[Column, ...]:
-        baseline, watermark = (
-            self._stored("schemas"),
-            None if self._memory.request.full_refresh else self._stored("watermarks"),
+    def _remembered(self) -> Columns:
+        watermark, token = self._stored("watermarks"), self._stored("sync-state")
+        stored = (
+            token and token_of(token)
+            if isinstance(self._load.read.sync, Feed)
+            else watermark and watermark_of(watermark)
         )
-        known = baseline_of(baseline).columns if baseline else watermark_of(watermark).columns if watermark else ()
+        return stored.columns if stored and self._load.read.sync and not self._memory.request.full_refresh else ()
+
+    def _known_columns(self) -> tuple[Column, ...]:
+        # Text in a baseline may only have been empty, and a change from text is drift to report.
+        baseline = baseline_of(stored).columns if (stored := self._stored("schemas")) else ()
+        known = self._remembered() or tuple(column for column in baseline if column[1] != "VARCHAR")
         return tuple(Column(name, reported_type(kind)) for name, kind in known)
+
+    def _empty_among(self, names: Sequence[str]) -> list[str]:
+        counts = ", ".join(f"count({identifier(name)})" for name in names)
+        (found,) = self._job.staging.rows(f"SELECT {counts} FROM {self._table}") if names else [()]
+        return [name for name, count in zip(names, found, strict=True) if not count]
+
+    def _types_to_remember(self) -> Columns:
+        if self._load.read.contract:
+            return ()
+        landed = [(column.name, str(column.type)) for column in self._job.staging.columns(f"FROM {self._table}")]
+        empty = self._empty_among([name for name, kind in landed if kind == "VARCHAR"])
+        return with_known_types(landed, [*((name, str(UNKNOWN)) for name in empty), *self._remembered()], empty)
 
     def _bounds(self, sync: Incremental, stored: Watermark | None) -> list[Mark | None]:
         cause = ""
@@ -157,7 +188,8 @@ class Extraction:
                 Code.CURSOR_MISMATCH, message, f"start over with --full-refresh, or `pz state clear {key}` and set it"
             )
         piece = slices.open_slice(sync, stored, self._bounds(sync, stored), memory.horizon)
-        rows = self._land(connector, bounds=piece.bounds).work.rows
+        work = self._land(connector, bounds=piece.bounds).work
+        rows = work.rows
         columns = job.staging.columns(f"FROM {self._table}")
         landed = next(cursor_type_of(column.type) for column in columns if fold(column.name) == fold(sync.cursor))
         kind = landed or (stored.type if stored else "bigint")
@@ -166,8 +198,9 @@ class Extraction:
         )[0]
         mark = parse_mark(top or "")
         at_top, at_stored, unordered = (RowSet(int(count), digest) for count, digest in sets)
-        types = () if self._load.read.contract else tuple((column.name, str(column.type)) for column in columns)
-        found = slices.Measured(kind, mark and mark.floored(kind), at_top, at_stored, unordered, types)
+        found = slices.Measured(
+            kind, mark and mark.floored(kind), at_top, at_stored, unordered, self._types_to_remember()
+        )
         probe = self._request._replace(
             pushdown=Pushdown((fold(sync.cursor),)), known=self._known_columns(), bounds=piece.beyond, any_row=True
         )
@@ -185,7 +218,7 @@ class Extraction:
             job.note(f"the watermark of {key} is in the future, so no new row passes it; see `pz state set`", "warning")
         new = payload if outcome.watermark is stored and stored else outcome.watermark and outcome.watermark.payload
         progress = Progress(Change("watermarks", key, payload, new), outcome.caught_up, new)
-        return Finished(self._start.node, Work(rows, staged_as="table", progress=progress))
+        return Finished(self._start.node, work._replace(rows=rows, progress=progress))
 
     def _watched(self, event: Finished | Deferred) -> Finished | Deferred | Failed:
         policy, staging = self._engine.on_source_drift, self._job.staging
@@ -195,9 +228,7 @@ class Extraction:
         baseline = baseline_of(stored) if (stored := self._stored("schemas")) else None
         known = baseline.columns if baseline and baseline.hints == FULL_SCHEMA else observed
         texts = [change.column for change in drift(known, observed) if change.after == "VARCHAR"]
-        empty = [
-            name for name in texts if not staging.rows(f"SELECT count({identifier(name)}) FROM {self._table}")[0][0]
-        ]
+        empty = self._empty_among(texts)
         work = event.work._replace(observed=with_known_types(observed, known, empty))
         if changes := drift(known, work.observed or ()):
             self._job.emit(SourceDrifted(self._step.node, self._load.entity, policy, changes, work.observed or ()))

@@ -77,7 +77,7 @@ def _stage(job: Job, step: Step, start: Start, query: Landing, files: tuple[File
     if where == "table":
         rows = staging.create_table(name, query.sql)
         check_unchanged(files)
-        return Finished(name, Work(rows, staged_as="table"))
+        return Finished(name, Work(rows, staged_as="table", all_columns=not query.pruned))
     work = Work(
         0 if where == "deferred" else staging.rows(f"SELECT count(*) FROM ({query.sql})")[0][0],
         staged_as="in_place",

@@ -4,6 +4,8 @@ import gzip
 
 import pytest
 
+from tests.support import query
+
 CONTRACT = "columns: {id: 'bigint', name: 'varchar', price: 'decimal(10,2)', day: 'date'}"
 CLEAN = 'id,name,price,day\n1,Zoë,1234.50,2026-03-24\n2,"Salt, coarse",-2.25,2026-04-02\n'
 SEMI = "id;name;price;day\n1;Zoë;1234.50;2026-03-24\n2;Salt, coarse;-2.25;2026-04-02\n"
@@ -108,6 +110,8 @@ def test_inferred_types_widen_to_fit_the_whole_input(project, value, kind, text,
         (["1.5", "NaN"], "DOUBLE"),
         (["192.168.100.200"], "VARCHAR"),
         (["2026-01-01", "2026-02-30"], "VARCHAR"),
+        (["2026-01-01 10:00", "infinity"], "TIMESTAMP"),
+        (["2026-01-01", "NaN"], "VARCHAR"),
         (["2026-01-01", "2026-01-01T10:00:00"], "TIMESTAMP"),
         (["2026-01-01 10:00:00.1234567"], "TIMESTAMP_NS"),
         (["2026-01-01 10:00:00+02:00", "2026-01-01T10:00Z"], "TIMESTAMP WITH TIME ZONE"),
@@ -250,6 +254,7 @@ def test_a_damaged_row_fails_with_its_line(project, row, cause, filler):
     ("name", "content", "cause"),
     [
         ("t.csv", "", "is empty"),
+        ("t.csv", "v\n1,5\n", "`decimal_separator`"),
         ("t.csv", "name\nSmith, John\nDoe, Jane\n", "t.csv:2"),
         ("t.csv", "a,b\n1,2,3\n4,5,6\n", "t.csv:2"),
         ("t.csv", "name,city\nx,y,z\nu,v,w\n", "t.csv:2"),
@@ -258,7 +263,7 @@ def test_a_damaged_row_fails_with_its_line(project, row, cause, filler):
         ("t.csv.gz", gzip.compress(CLEAN.encode())[:-8] + bytes(8), "gzip"),
         ("absent.csv", None, "PZ0703"),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_an_unreadable_file_names_the_cause(project, name, content, cause):
     assert cause in project.read(name, content).error()
@@ -304,3 +309,9 @@ def test_a_row_that_the_filter_rejects_still_widens_or_fails(project):
     run = project.write({"pipelines/t.sql": sql % ""}).run()
     assert (run.types("t"), run.nodes["src_raw__e"].work.rows) == ({"v": "DOUBLE"}, 5000)
     assert "e.csv:5002" in project.write({"pipelines/t.sql": sql % ", columns: {k: 'text', v: 'int'}"}).run().error()
+
+
+def test_a_large_file_whose_quoted_values_look_like_rows(project):
+    value = "1,a,b\n2,c,d\n3,e,f\n4," + "x" * 80 + "\n5,g,h"
+    run = project.read("t.csv", "id,a,b\n" + "".join(f'{n},{"y" * 20},"{value}"\n' for n in range(400_000)))
+    assert query("SELECT count(DISTINCT id), list(DISTINCT b) FROM staging.t", run.ok().staging) == [(400_000, [value])]

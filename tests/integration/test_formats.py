@@ -195,3 +195,11 @@ def test_xlsx_cells_are_never_guessed(project, cells, outcome):
     (project / "data").mkdir()
     book.save(project / "data/t.xlsx")
     assert outcome in project.read("t.xlsx", None, "columns: {v: 'double'}").error()
+
+
+@pytest.mark.parametrize("options", ["", "columns: {id: 'double'}"])
+def test_json_keys_that_differ_in_case_are_one_column_unless_a_record_has_both(project, options):
+    project.write({"data/a.json": '{"id": 1}', "data/b.json": '{"ID": 2.5}'})
+    assert project.read("*.json", None, options).rows("t") == [("1.0",), ("2.5",)]
+    run = project.read("both.json", '{"id": 1, "ID": 2}', options)
+    assert "PZ0705" in run.error() if options else run.rows("t") == [("1", "2")]

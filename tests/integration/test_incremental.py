@@ -259,3 +259,19 @@ def test_a_window_that_cannot_advance_fails(project):
         {"data/e.csv": "id,t\n1,2026-08-05\n"}
     )
     assert "cannot advance" in project.run().error()
+
+
+@pytest.mark.parametrize("sync", ["{mode: 'files'}", "{mode: 'incremental', cursor: 't'}"])
+def test_text_stays_text_but_an_empty_column_takes_the_first_type_it_shows(project, sync):
+    flow(project, options=f"path: '*.csv', sync: {sync}")
+    for rows in ("1,1,A7,\n", "2,2,,\n", "2,2,,\n"):
+        project.write({"data/e.csv": f"id,t,code,n\n{rows}"}).run().ok()
+    run = project.write({"data/e.csv": "id,t,code,n\n3,3,1.10,5\n"}).run()
+    assert (run.rows("p"), run.types("p")["n"]) == ([("3", "3", "1.10", "5")], "BIGINT")
+
+
+def test_a_later_json_file_may_leave_a_key_out(project):
+    flow(project, options="path: '*.json', columns: {id: 'int', n: 'text'}, sync: {mode: 'files'}")
+    project.write({"data/a.json": '{"id": 1, "n": "x"}'}).run().ok()
+    run = project.write({"data/b.json": '{"id": 2}'}).run()
+    assert run.rows("p") == [("2", None)] and "has no column 'n'" in run.notes[0]

@@ -187,3 +187,10 @@ def test_another_flows_sink_and_a_removed_pipeline_are_no_obstacle(project):
 def test_a_damaged_journal_is_not_a_success(failed, content):
     failed.write({f".pz/runs/{failed.results()['runId']}/journal.ndjson": content})
     assert "PZ0709" in failed.pz("retry", code=2).stderr
+
+
+def test_a_mistyped_column_is_mended_on_the_staged_source(project):
+    sql = "select id, %s from {{ source('raw', 'e') }}"
+    project.write({"data/e.csv": "id,amount\n1,5\n", "pipelines/p.sql": sql % "amuont"}).run().error()
+    (project / "data/e.csv").unlink()
+    assert project.write({"pipelines/p.sql": sql % "amount"}).retry().rows("p") == [("1", "5")]

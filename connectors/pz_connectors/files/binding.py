@@ -24,25 +24,39 @@ class Wanted(NamedTuple):
 
 
 def bind(
-    tables: Sequence[Table], contract: Sequence[Column] | None, pushdown: Pushdown, sparse: bool, context: Context
+    tables: Sequence[Table],
+    contract: Sequence[Column] | None,
+    pushdown: Pushdown,
+    sparse: bool,
+    continued: bool,
+    context: Context,
 ) -> list[Wanted]:
-    """In a `sparse` format a record leaves out its empty values, so a column need only be in one of the files."""
+    """In a `sparse` format a record leaves out its empty values, so a column need only be in one of the files.
+
+    If the read is `continued` from earlier runs, that may be a file that they read.
+    """
     headers: dict[tuple[Field, ...], Table] = {}
     for table in tables:
         headers.setdefault(table.reader.fields, table)
-    every = _declared(headers, contract, sparse) if contract else _discovered(headers, sparse, context)
+    every = (
+        _declared(headers, contract, sparse, continued, context) if contract else _discovered(headers, sparse, context)
+    )
     needed = set(pushdown.needed([column.name for column in every]))
     return [column for column in every if column.name in needed]
 
 
-def _declared(headers: dict[tuple[Field, ...], Table], contract: Sequence[Column], sparse: bool) -> list[Wanted]:
+def _declared(
+    headers: dict[tuple[Field, ...], Table], contract: Sequence[Column], sparse: bool, continued: bool, context: Context
+) -> list[Wanted]:
     names = [column.name for column in contract]
     present = {table.file.name: [field.name for field in fields] for fields, table in headers.items() if fields}
     if sparse and present:
         present = {listed(present, 3): [name for own in present.values() for name in own]}
     for file, own in present.items():
         if error := missing_columns(names, own, file):
-            raise ConnectorError(*error)
+            if not (sparse and continued):
+                raise ConnectorError(*error)
+            context.note(f"{error.message}; its rows get NULL", "warning")
     wanted = {header_key(column.name): Wanted(column.name, column.type, {}) for column in contract}
     for fields, table in headers.items():
         for index, field in enumerate(fields):

@@ -28,7 +28,7 @@ from pz_connectors.files.tables import (
 from pz_pure import limits
 from pz_pure.codes import Code
 from pz_pure.columns.infer import Habits, point_by_default
-from pz_pure.columns.shapes import shape_of
+from pz_pure.columns.shapes import Shape, shape_of
 from pz_pure.options import Options
 from pz_pure.problems import listed
 from pz_pure.sqltext import literal
@@ -213,6 +213,8 @@ def quoted(field: str) -> str:
 def _ragged(file: DataFile, record: Record, dialect: Dialect) -> ConnectorError:
     count, named, delimiter = len(record.fields), dialect.header.named, dialect.delimiter
     hint = "quote a value that holds the delimiter" if count > named else "complete the row, or remove a footer"
+    if named == 1 and delimiter == "," and shape_of([record.raw]) & (Shape.COMMA | Shape.COMMA_THREE):
+        hint = "set `decimal_separator` to ',' if that is a decimal comma, or else quote the value"
     if "```" in (record.raw[:3], dialect.header.record.raw[:3]):
         hint = "remove the code fence"
     message = (

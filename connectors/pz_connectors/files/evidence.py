@@ -73,6 +73,7 @@ class Evidence:
             texts = self._holds != {"typed"} or any(cell.field.type == VARCHAR for cell in self.cells.values())
             return texts and self.declared.name in NUMBERS | MOMENTS
         settled = is_text(self._sampled) and not any(habits.date_format for habits in self._habits)
+        settled = settled or self.earlier == VARCHAR
         return self._holds.isdisjoint(("json", "typed")) and not settled
 
     @property

@@ -3,9 +3,9 @@
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
-from itertools import islice
+from itertools import count, islice
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from pz_connectors.abi import ConnectorError, Context, SqlError
 from pz_connectors.files.records import lines_of
@@ -14,7 +14,7 @@ from pz_pure import limits
 from pz_pure.codes import Code
 from pz_pure.columns.conform import FRACTION, LONG_NUMBER, has_number, pointer, protect_numbers, unprotected
 from pz_pure.columns.infer import Habits, json_type, key_order
-from pz_pure.columns.types import BIGINT, DOUBLE, VARCHAR, header_key
+from pz_pure.columns.types import BIGINT, DOUBLE, JSON, VARCHAR, header_key
 from pz_pure.project.model import Read
 
 _SAMPLE = 50
@@ -40,12 +40,12 @@ class JsonReader(NamedTuple):
         number, clause = ordinality(numbered)
         lists, items = "", ""
         for name, function, as_json in (("texts", "json_extract_string", False), ("trees", "json_extract", True)):
-            if wanted := [index for index in cells if cells[index] == as_json]:
-                lists += (
-                    f", {function}({record}, [{', '.join(pointer(self.fields[n].name) for n in wanted)}]) AS {name}"
-                )
-            for position, index in enumerate(wanted, 1):
-                cell = f"{name}[{position}]"
+            wanted = {n: (self.fields[n].name, *self.fields[n].spellings) for n in cells if cells[n] == as_json}
+            if keys := [key for own in wanted.values() for key in own]:
+                lists += f", {function}({record}, [{', '.join(map(pointer, keys))}]) AS {name}"
+            positions = count(1)
+            for index, own in wanted.items():
+                cell = f"coalesce({', '.join(f'{name}[{next(positions)}]' for _ in own)})"
                 items += f", {unprotected(cell) if self.protected and not as_json else cell} AS c{index}"
         inner = f"SELECT file_index{lists}{number} FROM {_call(paths, self.layout)}{clause}"
         return f"SELECT file_index{items}{number} FROM ({inner})"
@@ -107,12 +107,18 @@ def _survey(texts: list[_Text], read: Read, habits: Habits, context: Context) ->
         raise _explained(texts[0], str(error)) from None
     structure = structure if isinstance(structure, dict) else {}
     check_width(texts[0].file, len(structure))
+    ordered = key_order(structure, {key: None for record in sample for key in record})
     fields = []
-    for key in key_order(structure, {key: None for record in sample for key in record}):
-        kind = json_type(structure[key], next((record[key] for record in sample if record.get(key)), None))
-        fields.append(
-            Field(key, "string" if kind == VARCHAR else "number" if kind in (BIGINT, DOUBLE) else "json", kind)
+    for key, *others in _same_fields(ordered, call, context):
+        example = next((record[key] for record in sample if record.get(key)), None)
+        types = {json_type(structure[each], example) for each in (key, *others) if structure[each] != "NULL"} or {
+            VARCHAR
+        }
+        kind = types.pop() if len(types) == 1 else DOUBLE if types == {BIGINT, DOUBLE} else JSON
+        holds: Literal["string", "number", "json"] = (
+            "string" if kind == VARCHAR else "number" if kind in (BIGINT, DOUBLE) else "json"
         )
+        fields.append(Field(key, holds, kind, tuple(others)))
 
     def strings(index: int) -> list[str]:
         return [value for record in sample if isinstance(value := record.get(fields[index].name), str)]
@@ -124,6 +130,19 @@ def _survey(texts: list[_Text], read: Read, habits: Habits, context: Context) ->
     protected = FRACTION if verbatim else LONG_NUMBER if long_numbers else None
     reader = JsonReader(tuple(fields), habits, texts[0].layout, protected)
     return [Table(text.file, text.path, reader, partial(_place, text), strings) for text in texts]
+
+
+def _same_fields(keys: list[str], call: str, context: Context) -> list[list[str]]:
+    """Keys that differ only in case are one field, unless some record has two of them."""
+    groups: dict[str, list[str]] = {}
+    for key in keys:
+        groups.setdefault(header_key(key), []).append(key)
+    fields = []
+    for group in groups.values():
+        present = " + ".join(f"json_exists(json, {pointer(key)})::INTEGER" for key in group)
+        together = group[1:] and context.sql.rows(f"SELECT 1 FROM {call} WHERE {present} > 1 LIMIT 1")
+        fields += [[key] for key in group] if together else [group]
+    return fields
 
 
 def _numbered_lines(text: _Text) -> Iterator[tuple[int, str]]:

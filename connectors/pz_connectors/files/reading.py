@@ -46,8 +46,9 @@ def scan_files(files: Sequence[DataFile], kind: str, request: ReadRequest, conte
     for table in tables if added else ():
         if added and header_key(added) in (header_key(field.name) for field in table.reader.fields):
             raise ConnectorError(Code.BAD_OPTION, f"{table.file.name} has a column '{added}'", "rename `file_column`")
+    continued = bool(request.token or (request.bounds and request.bounds.lower))
     known = {header_key(column.name): column.type for column in request.known}
-    wanted = bind(tables, read.contract, pushdown, kind == "json", context)
+    wanted = bind(tables, read.contract, pushdown, kind == "json", continued, context)
     return first_scan(
         tables, [each._replace(earlier=known.get(header_key(each.name))) for each in wanted], added, context
     )

@@ -37,6 +37,8 @@ class Field(NamedTuple):
     name: str
     holds: Literal["text", "string", "number", "json", "typed"]
     type: DataType = VARCHAR
+    spellings: tuple[str, ...] = ()
+    """Other JSON keys for the same field, which differ from its name only in case."""
 
 
 class Reader(Protocol):

@@ -12,8 +12,7 @@ from pz_connectors.abi import ConnectorError, Context, ReadRequest, Scan, Stream
 from pz_connectors.files.reading import in_tier, no_rows, scan_files
 from pz_connectors.files.tables import DataFile
 from pz_pure.codes import Code
-from pz_pure.columns.types import Column, reported_type
-from pz_pure.plan.pushdown import Pushdown
+from pz_pure.columns.types import UNKNOWN, VARCHAR, Column
 
 
 def _digest(file: DataFile, context: Context) -> str:
@@ -27,9 +26,7 @@ def _digest(file: DataFile, context: Context) -> str:
 
 def read_new_files(files: Sequence[DataFile], kind: str, request: ReadRequest, context: Context) -> Scan | Stream:
     try:
-        token = json.loads(request.token or '{"files": {}, "columns": []}')
-        seen = {key: (stamp, digest) for key, (stamp, digest) in token["files"].items()}
-        columns = [Column(name, reported_type(spelled)) for name, spelled in token["columns"]]
+        seen = {key: (stamp, digest) for key, (stamp, digest) in json.loads(request.token or "{}").items()}
     except (ValueError, KeyError, TypeError, AttributeError):
         message = "the stored token is not a list of files"
         raise ConnectorError(Code.BAD_STATE, message, "read every file again with `pz run --full-refresh`") from None
@@ -39,19 +36,12 @@ def read_new_files(files: Sequence[DataFile], kind: str, request: ReadRequest, c
         if stamp != before[0]:
             seen[file.key] = stamp, _digest(file, context)
             fresh += [file] if seen[file.key][1] != before[1] else []
-    if fresh:
-        # Without a contract all columns are read, since they must stand in on a day with no new file.
-        whole = (
-            request
-            if request.read.contract
-            else request._replace(pushdown=Pushdown(), known=request.known or tuple(columns))
-        )
-        scan = scan_files(fresh, kind, whole, context)
-        columns = [] if request.read.contract else list(scan.columns)
-    elif request.read.contract or columns:
-        scan = no_rows(request.read.contract or columns)
-    else:
+    known = [Column(column.name, VARCHAR) if column.type == UNKNOWN else column for column in request.known]
+    if not (fresh or request.read.contract or known):
         raise ConnectorError(Code.FILE_MISSING, "there is no new file, so the columns are unknown", "declare `columns`")
-    state = {"files": dict(sorted(seen.items())), "columns": [[column.name, str(column.type)] for column in columns]}
-    context.offer_token(json.dumps(state, separators=(",", ":")))
-    return in_tier(scan, request, context)
+    context.offer_token(json.dumps(seen, sort_keys=True, separators=(",", ":")))
+    return in_tier(
+        scan_files(fresh, kind, request, context) if fresh else no_rows(request.read.contract or known),
+        request,
+        context,
+    )

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Mapping
 
 from pz_pure.codes import Code
-from pz_pure.compile.graph import topological
+from pz_pure.compile.graph import members, topological
 from pz_pure.compile.manifest import Check, Node, SinkWrite
 from pz_pure.compile.query import query_of
 from pz_pure.problems import Problem, Refusal
@@ -81,7 +81,7 @@ def gate_sinks(nodes: Mapping[str, Node]) -> dict[str, Node]:
             mask |= above[parent]
         above[name] = mask
         if isinstance(node.work, SinkWrite):
-            checks = sorted(gates[found.start()] for found in re.finditer("1", f"{mask:b}"[::-1]))
+            checks = sorted(gates[index] for index in members(mask))
             node = node._replace(parents=(*node.parents, *checks))
         gated[name] = node
     return gated

@@ -1,7 +1,13 @@
 """Walks over a graph given as each node's neighbours. None of them recurses, so depth costs nothing."""
 
 import heapq
-from collections.abc import Callable, Iterable, Mapping, Sequence
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+
+
+def members(mask: int) -> Iterator[int]:
+    """The numbers in a set that is kept as a bit mask, from the lowest."""
+    return (found.start() for found in re.finditer("1", f"{mask:b}"[::-1]))
 
 
 def reachable(start: Iterable[str], neighbours: Callable[[str], Iterable[str]]) -> set[str]:

@@ -1,6 +1,6 @@
 """A compiled project: the graph, in topological order."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple, TypeAlias
@@ -81,6 +81,10 @@ class Manifest:
     variables: Mapping[str, str]
     """The environment variables whose values went into SQL or options."""
     warnings: Problems
+
+    def sources(self, names: Iterable[str]) -> dict[str, SourceLoad]:
+        """The source loads among these nodes, in the order of their names."""
+        return {name: work for name in sorted(names) if isinstance(work := self.nodes[name].work, SourceLoad)}
 
     @cached_property
     def children(self) -> Mapping[str, tuple[str, ...]]:

@@ -108,7 +108,7 @@ def _source(
         pushed = pushed._replace(columns=None)
     if not (native or connection.spec.can(Capability.PREDICATE_PUSHDOWN)):
         pushed = pushed._replace(predicate=None, whole_filter=False)
-    sync, watched = load.read.sync, engine.on_source_drift != "ignore" and load.read.contract is None
+    sync, watched = load.read.sync, engine.watches_drift(load.read)
     # Drift is judged on all the columns. A feed's must be known on a day when it delivers nothing.
     if watched or (isinstance(sync, Feed) and load.read.contract is None):
         pushed = pushed._replace(columns=None)

@@ -71,6 +71,9 @@ class Engine:
     keep_last: int | None
     """How many runs keep their staging. None keeps all."""
 
+    def watches_drift(self, read: "Read") -> bool:
+        return self.on_source_drift != "ignore" and read.contract is None
+
 
 class Read(NamedTuple):
     contract: tuple[Column, ...] | None

@@ -19,7 +19,6 @@ The rules:
 - Once cancelled, nothing starts and nothing new commits. A commit under way finishes.
 """
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple, TypeAlias
@@ -27,6 +26,7 @@ from typing import Literal, NamedTuple, TypeAlias
 from pyrsistent import PMap, PSet, pmap, pset
 
 from pz_pure.codes import Code
+from pz_pure.compile.graph import members
 from pz_pure.compile.manifest import Node, Pipeline, SinkWrite, SourceLoad
 from pz_pure.plan.plan import Plan
 from pz_pure.project.model import RetryPolicy
@@ -383,7 +383,7 @@ class _Turn:
             self.state = replace(self.state, active=self.state.active.add(name))
         for lane, breaker in self.state.breakers.items():
             if breaker.state != "closed" and self._engine.breaker:
-                for found in re.finditer("1", f"{self.state.ready.get(lane, 0):b}"[::-1]):
-                    if (name := self._graph.order[found.start()]) not in self.state.timers:
+                for rank in members(self.state.ready.get(lane, 0)):
+                    if (name := self._graph.order[rank]) not in self.state.timers:
                         self.set_timer(name, 2 * self._engine.breaker.cool_down_ms)
         return self.state, self.commands

@@ -27,13 +27,17 @@ def advance(manifest: Manifest, progress: Mapping[str, Progress], committed: Col
     }
 
 
+def claims(manifest: Manifest, selected: Collection[str], targets: Mapping[str, str]) -> dict[str, str]:
+    """What no other run may work on at the same time, each with its name for messages."""
+    keys = {f"state {load.key}": load.key for load in manifest.sources(selected).values() if load.read.sync}
+    return keys | {f"sink {target}": name for name, target in targets.items() if name in selected}
+
+
 def scopes_needed(manifest: Manifest, selected: Collection[str]) -> set[Scope]:
-    scopes: set[Scope] = set()
-    for load in (manifest.nodes[name].work for name in selected):
-        if isinstance(load, SourceLoad):
-            scopes.update(filter(None, [scope_of(load)]))
-            if manifest.engine.on_source_drift != "ignore" and load.read.contract is None:
-                scopes.add("schemas")
+    loads = manifest.sources(selected).values()
+    scopes = {scope for load in loads if (scope := scope_of(load))}
+    if any(manifest.engine.watches_drift(load.read) for load in loads):
+        scopes.add("schemas")
     return scopes
 
 
@@ -56,7 +60,7 @@ def range_problems(manifest: Manifest, selected: Collection[str], ends: tuple[st
     if not first or not last or first.is_time != last.is_time or first.value > last.value:
         hint = "give two numbers, or two dates or UTC times such as 2026-08-30T11:04:00Z, the lower one first"
         return [Problem(Code.BAD_STATE_VALUE, "--from and --to are not a range of cursor values", None, hint)]
-    loads = {n: w for n in sorted(selected) if isinstance(w := manifest.nodes[n].work, SourceLoad) and w.read.sync}
+    loads = {name: load for name, load in manifest.sources(selected).items() if load.read.sync}
     found = []
     if not any(scope_of(load) == "watermarks" for load in loads.values()):
         found.append(

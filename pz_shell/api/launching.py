@@ -8,14 +8,14 @@ from returns.result import Failure, Result, Success
 
 from pz_pure.codes import Code
 from pz_pure.compile.calls import RunConstants
-from pz_pure.compile.manifest import Manifest, SourceLoad
+from pz_pure.compile.manifest import Manifest
 from pz_pure.compile.project import compile_project
 from pz_pure.plan.plan import Plan, plan
 from pz_pure.plan.selection import checks_in, select, with_ancestors
 from pz_pure.problems import Problem, Problems, has_errors, in_order, listed
 from pz_pure.run.journal import Request
 from pz_pure.run.resume import Resumption, source_identity
-from pz_pure.state.advance import range_problems, scopes_needed
+from pz_pure.state.advance import claims, range_problems, scopes_needed
 from pz_pure.state.entries import Payload, Scope
 from pz_shell.api.compiling import Workspace, load_project
 from pz_shell.api.planning import write_target
@@ -46,7 +46,9 @@ def launch(
     constants = RunConstants(watch.run_id, watch.started.strftime("%Y-%m-%dT%H:%M:%S.%f0+00:00"))
 
     def exclusively(sound: _Sound) -> Result[Outcome, Problems]:
-        with claiming(workspace.directory, watch.run_id, _claims(sound, request)) as taken:
+        writes = request.verb == "run"
+        wanted = claims(sound.plan.manifest, sound.selected, sound.connections.targets) if writes else {}
+        with claiming(workspace.directory, watch.run_id, wanted) as taken:
             if taken:
                 message = f"run {listed(sorted(set(taken.values())))} is working on {listed(sorted(taken))}"
                 return Failure((Problem(Code.BUSY, message, None, "wait for it to end; nothing was read or written"),))
@@ -79,20 +81,6 @@ def _check(
     return Success(_Sound(planned.unwrap(), selected, opened.unwrap(), in_order(found)))
 
 
-def _sources(sound: _Sound) -> dict[str, SourceLoad]:
-    nodes = sound.plan.manifest.nodes
-    return {name: work for name in sound.selected if isinstance(work := nodes[name].work, SourceLoad)}
-
-
-def _claims(sound: _Sound, request: Request) -> dict[str, str]:
-    if request.verb == "test":
-        return {}
-    claims = {f"state {load.key}": load.key for load in _sources(sound).values() if load.read.sync}
-    return claims | {
-        f"sink {place}": name for name, place in sound.connections.targets.items() if name in sound.selected
-    }
-
-
 def _state(store: StateStore, scopes: set[Scope]) -> Result[Mapping[Scope, Mapping[str, Payload]], Problems]:
     ordered = sorted(scopes)
     read, failures = partition(store.read(scope) for scope in ordered)
@@ -106,7 +94,7 @@ def _ready(workspace: Workspace, request: Request, sound: _Sound) -> Result[Read
     store = LocalState(workspace.directory)
     identities = {
         name: source_identity(whole.steps[name], whole.manifest, connections.options[load.connection])
-        for name, load in _sources(sound).items()
+        for name, load in whole.manifest.sources(selected).items()
     }
     return _state(store, scopes_needed(whole.manifest, selected)).map(
         lambda state: Ready(

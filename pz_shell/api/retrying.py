@@ -9,7 +9,7 @@ from returns.result import Failure, Result, Success
 
 from pz_connectors.abi import WriteRequest
 from pz_pure.codes import Code
-from pz_pure.compile.manifest import SinkWrite, SourceLoad
+from pz_pure.compile.manifest import SinkWrite
 from pz_pure.problems import Problem, Problems
 from pz_pure.project.settings import parse_vars
 from pz_pure.run.history import run_to_retry, unresolved
@@ -119,9 +119,7 @@ def _settled(earlier: Record, ready: Ready, told: Mapping[str, bool]) -> Result[
 
 
 def _resumed(ready: Ready, earlier: Record, refresh: bool) -> Ready:
-    loads = {
-        name: work for name in ready.selected if isinstance(work := ready.plan.manifest.nodes[name].work, SourceLoad)
-    }
+    loads = ready.plan.manifest.sources(ready.selected)
     stored = {name: ready.state[scope].get(load.key) for name, load in loads.items() if (scope := scope_of(load))}
     return ready._replace(
         resumption=resume(ready.plan, ready.selected, earlier, ready.identities, stored, refresh),

@@ -20,6 +20,7 @@ from pz_pure.run.messages import Deferred, Failed, Finished, Start
 from pz_pure.run.results import NodeError, Progress, Work
 from pz_pure.sqltext import fold, identifier, staged
 from pz_pure.state import slices
+from pz_pure.state.advance import scope_of
 from pz_pure.state.drift import drift, with_known_types
 from pz_pure.state.entries import (
     FULL_SCHEMA,
@@ -53,17 +54,12 @@ class Memory(NamedTuple):
 
 class Extraction:
     def __init__(self, job: Job, step: Step, load: SourceLoad, start: Start, engine: Engine, memory: Memory) -> None:
-        self._job, self._step, self._load, self._start, self._engine, self._memory = (
-            job,
-            step,
-            load,
-            start,
-            engine,
-            memory,
-        )
+        self._job, self._step, self._load = job, step, load
+        self._start, self._engine, self._memory = start, engine, memory
         self._table = staged(start.node)
+        native = step.strategy == "native_scan"
         self._request = ReadRequest(
-            load.entity, load.read, step.pushdown, step.strategy == "native_scan", engine.batch_bytes
+            load.entity, load.read, step.pushdown, native, engine.batch_bytes, known=self._known_columns()
         )
 
     def run(self, connector: Callable[[], Connector]) -> Finished | Deferred | Failed:
@@ -133,23 +129,23 @@ class Extraction:
             self._step,
             self._start,
             connector,
-            self._request._replace(bounds=bounds, token=token, known=self._known_columns()),
+            self._request._replace(bounds=bounds, token=token),
         )
 
     def _remembered(self) -> Columns:
-        watermark, token = self._stored("watermarks"), self._stored("sync-state")
-        stored = (
-            token and token_of(token)
-            if isinstance(self._load.read.sync, Feed)
-            else watermark and watermark_of(watermark)
-        )
-        return stored.columns if stored and self._load.read.sync and not self._memory.request.full_refresh else ()
+        scope = scope_of(self._load)
+        if scope is None or self._memory.request.full_refresh or not (payload := self._stored(scope)):
+            return ()
+        return (watermark_of(payload) if scope == "watermarks" else token_of(payload)).columns
 
     def _known_columns(self) -> tuple[Column, ...]:
         # Text in a baseline may only have been empty, and a change from text is drift to report.
         baseline = baseline_of(stored).columns if (stored := self._stored("schemas")) else ()
         known = self._remembered() or tuple(column for column in baseline if column[1] != "VARCHAR")
         return tuple(Column(name, reported_type(kind)) for name, kind in known)
+
+    def _landed_types(self) -> Columns:
+        return tuple((column.name, str(column.type)) for column in self._job.staging.columns(f"FROM {self._table}"))
 
     def _empty_among(self, names: Sequence[str]) -> list[str]:
         counts = ", ".join(f"count({identifier(name)})" for name in names)
@@ -159,7 +155,7 @@ class Extraction:
     def _types_to_remember(self) -> Columns:
         if self._load.read.contract:
             return ()
-        landed = [(column.name, str(column.type)) for column in self._job.staging.columns(f"FROM {self._table}")]
+        landed = self._landed_types()
         empty = self._empty_among([name for name, kind in landed if kind == "VARCHAR"])
         return with_known_types(landed, [*((name, str(UNKNOWN)) for name in empty), *self._remembered()], empty)
 
@@ -201,9 +197,7 @@ class Extraction:
         found = slices.Measured(
             kind, mark and mark.floored(kind), at_top, at_stored, unordered, self._types_to_remember()
         )
-        probe = self._request._replace(
-            pushdown=Pushdown((fold(sync.cursor),)), known=self._known_columns(), bounds=piece.beyond, any_row=True
-        )
+        probe = self._request._replace(pushdown=Pushdown((fold(sync.cursor),)), bounds=piece.beyond, any_row=True)
         outcome = slices.conclude(piece, found, bool(piece.beyond) and has_a_row(job, connector, probe), memory.run_id)
         if outcome.stuck:
             message = (
@@ -221,10 +215,9 @@ class Extraction:
         return Finished(self._start.node, work._replace(rows=rows, progress=progress))
 
     def _watched(self, event: Finished | Deferred) -> Finished | Deferred | Failed:
-        policy, staging = self._engine.on_source_drift, self._job.staging
-        if policy == "ignore" or self._load.read.contract:
+        if not self._engine.watches_drift(self._load.read):
             return event
-        observed = tuple((column.name, str(column.type)) for column in staging.columns(f"FROM {self._table}"))
+        policy, observed = self._engine.on_source_drift, self._landed_types()
         baseline = baseline_of(stored) if (stored := self._stored("schemas")) else None
         known = baseline.columns if baseline and baseline.hints == FULL_SCHEMA else observed
         texts = [change.column for change in drift(known, observed) if change.after == "VARCHAR"]

@@ -1,16 +1,23 @@
 """Each tool gets a virtual environment of its own. pz is installed from a freshly built wheel."""
 
+import platform
 import subprocess
 import sys
 from pathlib import Path
 
 CHECKOUT = Path(__file__).parents[1]
+_DLT_DRIVERS = ("connectorx", "adbc-driver-postgresql", "psycopg[binary]", "pymysql")
+_PROCESSOR = "arm64" if platform.machine() in ("aarch64", "arm64") else "amd64"
+SLING = f"sling-linux-{_PROCESSOR}"
 PEERS = {
-    "dlt": ["dlt[duckdb,parquet,filesystem]"],
+    "dlt": ["dlt[duckdb,parquet,filesystem,postgres,sql_database,sqlalchemy]", *_DLT_DRIVERS],
     # Later versions of dbt-core download a binary as they install.
     "dbt": ["dbt-core<1.12", "dbt-duckdb"],
+    # Sling would otherwise download DuckDB as it runs.
+    "sling": [SLING, "duckdb-cli"],
 }
 NO_TELEMETRY = {"DO_NOT_TRACK": "1", "DBT_SEND_ANONYMOUS_USAGE_STATS": "false", "RUNTIME__DLTHUB_TELEMETRY": "false"}
+NO_TELEMETRY |= {"SLING_DISABLE_TELEMETRY": "true"}
 
 
 def install(tool: str, work: Path) -> Path:
@@ -19,7 +26,10 @@ def install(tool: str, work: Path) -> Path:
     pip = [str(home / "bin/python"), "-m", "pip", "install", "--quiet"]
     if not (home / "ready").exists():
         subprocess.run([sys.executable, "-m", "venv", "--clear", home], check=True)
-        subprocess.run([*pip, *PEERS.get(tool, [str(CHECKOUT)])], check=True)
+        subprocess.run([*pip, *PEERS.get(tool, [f"{CHECKOUT}[postgres,mysql]"])], check=True)
+        for binary in home.glob(f"lib/*/site-packages/*/bin/{SLING}"):
+            binary.chmod(0o755)
+            (home / "bin/sling").symlink_to(binary)
         (home / "ready").touch()
     elif tool not in PEERS:
         subprocess.run([*pip, "--force-reinstall", "--no-deps", str(CHECKOUT)], check=True)

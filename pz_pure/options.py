@@ -28,6 +28,8 @@ class Option(NamedTuple):
     maximum: int | None = None
     code: Code | None = None
     """Reported for a bad value, in place of the code of the section that the option is in."""
+    loose: bool = False
+    """Whether case, blanks, `-` and `_` are ignored in a choice."""
 
     @property
     def expected(self) -> str:
@@ -143,6 +145,8 @@ def _typed(option: Option, doc: Doc) -> Value:
             return list(names) if enough and len(set(names)) == len(items) else None
         case _, Scalar(value=None):
             return None
+        case "text", Scalar() if option.loose:
+            return next((choice for choice in option.choices if _bare(choice) == _bare(doc.text)), None)
         case "text", Scalar():
             return doc.text if doc.text in option.choices or not option.choices else None
         case "boolean", Scalar(quoted=False):
@@ -152,6 +156,10 @@ def _typed(option: Option, doc: Doc) -> Value:
         case "integer", Scalar(value=int() as number) if not isinstance(number, bool):
             return _within(option, number)
     return None
+
+
+def _bare(choice: str) -> str:
+    return re.sub("[-_ ]", "", choice).lower()
 
 
 def _within(option: Option, number: int | None) -> int | None:

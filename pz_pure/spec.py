@@ -15,6 +15,7 @@ class Capability(StrEnum):
     ARROW_READ = "ArrowRead"
     NATIVE_COPY = "NativeCopy"
     ARROW_WRITE = "ArrowWrite"
+    QUERY_WRITE = "QueryWrite"
     COLUMN_PRUNING = "ColumnPruning"
     PREDICATE_PUSHDOWN = "PredicatePushdown"
     IN_PLACE = "InPlace"
@@ -40,6 +41,15 @@ class Location(NamedTuple):
 
     path: str
     format: str | None = None
+    file: str | None = None
+    """The local file that `path` is inside of."""
+
+
+class Driver(NamedTuple):
+    """Modules that a connection needs, and what to give `pip install` to get them."""
+
+    modules: tuple[str, ...]
+    requirement: str
 
 
 @dataclass(frozen=True)
@@ -58,6 +68,9 @@ class ConnectorSpec:
     added_columns: Callable[[Side], tuple[Column, ...]] | None = None
     """Columns that a read adds to the source's own. They join its contract."""
     locate: Callable[[Side], Location] | None = None
+    driver: Driver | None = None
+    memory: Callable[[Options], int] | None = None
+    """The bytes that a connection with these options may hold, apart from its batches."""
 
     def can(self, *any_of: Capability) -> bool:
         return not self.capabilities.isdisjoint(any_of)

@@ -3,6 +3,7 @@
 import glob
 import json
 import os
+import re
 import subprocess
 import sys
 import time
@@ -141,6 +142,12 @@ class Project:
         """Run one file through `select *`, into the table `t`."""
         sql = f"select * from {{{{ source('raw', 'e', path: '{name}', {options} ) }}}}"
         return self.write({"pipelines/t.sql": sql, **({f"data/{name}": content} if content is not None else {})}).run()
+
+    def sql(self, sql, name="t"):
+        """Run one pipeline, in which `<` and `>` around a call stand for Jinja's braces."""
+        return self.write(
+            {f"pipelines/{name}.sql": re.sub(r"<((?:source|sink|watermark)\(.*?\))>", r"{{ \1 }}", sql, flags=re.S)}
+        ).run()
 
     def start(self, *arguments, env=None, **streams):
         environ = {key: value for key, value in os.environ.items() if key not in ("CI", "PYTHONUNBUFFERED")}

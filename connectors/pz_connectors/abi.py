@@ -5,6 +5,7 @@ driver, because every verb reads its spec.
 """
 
 from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol, TypeVar
 
@@ -17,6 +18,7 @@ from pz_pure.project.model import Read, Write
 from pz_pure.run.policy import Transient
 from pz_pure.run.results import FileIdentity, NodeError
 from pz_pure.spec import ConnectorSpec
+from pz_pure.state.marks import Mark
 from pz_pure.state.slices import Bounds
 
 if TYPE_CHECKING:
@@ -56,6 +58,15 @@ class Stream(NamedTuple):
     columns: tuple[Column, ...] | None = None
     resume: "Callable[[], Iterator[pa.RecordBatch]] | None" = None
     """After a transient failure, the batches that follow the last one yielded."""
+    items: tuple[str, ...] = ()
+    """For each of `columns`, SQL that computes it from the batches, where a cast of its namesake will not do."""
+
+
+class Limit(NamedTuple):
+    """Rows with a cursor above this time may still be committed."""
+
+    mark: Mark
+    reason: str
 
 
 class Query(NamedTuple):
@@ -107,7 +118,16 @@ class Context(Protocol):
         """Makes one remote request under the rate limit. A repeatable one is repeated after a transient failure."""
 
     def offer_token(self, token: str) -> None:
-        """What a feed's next read gets as its token, once every sink has this read's rows."""
+        """From a read, the next read's token, once every sink has the rows. From a write, the receipt for `settle`."""
+
+    def hold_back(self, limit: Limit) -> None:
+        """Keeps an incremental read's watermark from passing the limit."""
+
+    def at_end(self, action: Callable[[], None]) -> None:
+        """The action runs once, on any thread, when the node ends or is interrupted. It must not block for long."""
+
+    def export(self, query: Query, batch_bytes: int) -> AbstractContextManager[Stream]:
+        """The query's rows, produced on another thread."""
 
 
 class ReadRequest(NamedTuple):
@@ -124,6 +144,8 @@ class ReadRequest(NamedTuple):
     """Types from earlier runs, for a connector that infers them from values which may not show them."""
     any_row: bool = False
     """Whether pz only wants to know if some row is within the bounds."""
+    only_columns: bool = False
+    """Whether pz only wants the columns. A stream has none if they cannot be learnt without side effects."""
 
 
 class WriteRequest(NamedTuple):
@@ -131,13 +153,17 @@ class WriteRequest(NamedTuple):
     write: Write
     token: str
     """32 hex digits that identify this write."""
+    batch_bytes: int = 2**20
+    redacted: tuple[str, ...] = ()
+    """Columns whose values stay out of messages."""
+    receipt: str | None = None
 
 
 class WriteSession(Protocol):
     """pz calls `prepare`, then `commit` or `abort`. It also calls `abort` if `prepare` or `commit` raises."""
 
     def prepare(self, data: Query | Stream) -> int:
-        """Take all the rows without making any visible, and return their count. Only NativeCopy gets a Query."""
+        """Take all the rows, make none visible, and return their count. NativeCopy and QueryWrite get a Query."""
 
     def commit(self) -> None: ...
 

@@ -14,6 +14,7 @@ def plan_json(plan: Plan) -> str:
         "duckdbBytes": budget.duckdb_bytes,
         "duckdbDisclaimer": NO_LIMIT if budget.duckdb_bytes is None else None,
         "channelBytes": budget.channel_bytes,
+        **({"connectorBytes": budget.connector_bytes} if budget.connector_bytes else {}),
         "fixedOverheadBytes": OVERHEAD_BYTES,
         "totalBytes": budget.total_bytes,
         "duckdbThreadsDisclaimer": NO_THREADS if plan.manifest.engine.duckdb_threads is None else None,
@@ -24,7 +25,7 @@ def plan_json(plan: Plan) -> str:
 def _step(step: Step) -> dict[str, object]:
     node, columns, predicate = step.node, step.pushdown.columns, step.pushdown.predicate
     entry: dict[str, object] = {"id": node.id, "kind": node.kind, "name": node.name, "strategy": step.strategy}
-    entry |= {"partitions": 1, "reason": step.reason}
+    entry |= {"partitions": step.partitions, "reason": step.reason}
     if columns is not None or predicate is not None:
         entry["columns_pushed"] = None if columns is None else max(len(columns), 1)
         entry["predicate_pushed"] = predicate is not None

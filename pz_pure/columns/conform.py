@@ -45,7 +45,7 @@ def conform(value: str, source: DataType, target: DataType, fail: Fail, style: S
     if source == target:
         return value
     if source == JSON or (source == VARCHAR and target.children):
-        valid = f"CASE WHEN json_valid({value}) THEN {value}::JSON WHEN {value} <> '' THEN {fail(value)} END"
+        valid = f"CASE WHEN json_valid({value}) THEN {value}::JSON WHEN {value}::VARCHAR <> '' THEN {fail(value)} END"
         return from_json(protect_numbers(valid), target, style, fail)
     if source == VARCHAR:
         return from_text(value, target, style, fail)

@@ -31,7 +31,8 @@ def exporting(sql: str, columns: Sequence[Column], carrier: Callable[[DataType],
     return f"SELECT {', '.join(exported(column, carrier) for column in columns)} FROM {subquery(sql)}"
 
 
-def restoring(relation: str, columns: Sequence[Column]) -> str:
-    """Undoes `for_arrow`."""
-    items = (f"{identifier(column.name)}::{column.type} AS {identifier(column.name)}" for column in columns)
+def restoring(relation: str, columns: Sequence[Column], values: Sequence[str] = ()) -> str:
+    """Undoes `for_arrow`, unless `values` has other SQL for the columns."""
+    names = [identifier(column.name) for column in columns]
+    items = (f"({v})::{c.type} AS {name}" for v, c, name in zip(values or names, columns, names, strict=True))
     return f"SELECT {', '.join(items)} FROM {relation}"

@@ -105,6 +105,6 @@ def _pairing(source: str, name: str, sink: SinkWrite) -> Iterator[Problem]:
     if sink.write.strategy == "replace":
         message = f"{name} would be replaced by only the new rows of {source}"
         yield Problem(Code.BAD_PAIRING, message, sink.at, "merge or append, or read the source in full")
-    elif sink.write.strategy == "append" and not sink.write.accepts_duplicates:
+    elif sink.write.strategy == "append" and sink.write.duplicates != "accept":
         message = f"{name} appends the new rows of {source}, and a failure or a tie can deliver a row twice"
         yield Problem(Code.APPEND_CONSENT, message, sink.at, "merge on keys, or consent with `duplicates: 'accept'`")

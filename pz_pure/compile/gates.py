@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable, Mapping
 
 from pz_pure.codes import Code
-from pz_pure.compile.graph import members, topological
-from pz_pure.compile.manifest import Check, Node, SinkWrite
+from pz_pure.compile.graph import members, reachable, topological
+from pz_pure.compile.manifest import Check, Manifest, Node, Pipeline, SinkWrite
 from pz_pure.compile.query import query_of
 from pz_pure.problems import Problem, Refusal
 from pz_pure.project.model import (
@@ -85,3 +85,9 @@ def gate_sinks(nodes: Mapping[str, Node]) -> dict[str, Node]:
             node = node._replace(parents=(*node.parents, *checks))
         gated[name] = node
     return gated
+
+
+def redacted_above(manifest: Manifest, sink: SinkWrite) -> tuple[str, ...]:
+    """The columns that a sink's pipeline, or one above it, marks as sensitive."""
+    above = (manifest.nodes[name].work for name in reachable([sink.pipeline], lambda n: manifest.nodes[n].parents))
+    return tuple(sorted({name for w in above if isinstance(w, Pipeline) for name, _ in w.origin.sidecar.redacted}))

@@ -40,7 +40,8 @@ def _meaning(node: Node, connections: Mapping[str, Connection]) -> object:
             rule = meaning(check.rule.sql) if isinstance(check.rule, CustomSql) else check.rule
             return [check.type, rule, check.on_fail]
         case SinkWrite(connection, entity, write):
-            own = [write.strategy, write.keys, write.partition_by, write.schema_policy]
+            own: list[object] = [write.strategy, write.keys, write.partition_by, write.schema_policy]
+            own += [write.order_by, write.duplicates == "fail"] if write.strategy == "merge" else []
             return [_place(connections[connection]), entity, own, show(dict(write.options.values))]
 
 

@@ -33,6 +33,7 @@ class Step(NamedTuple):
     """A source whose files, if large, may be read where they are."""
     fuses: bool = False
     """Its only child reads all of it once and has as many rows, so it may stay a view and take the child's count."""
+    partitions: int = 1
 
 
 @dataclass(frozen=True)
@@ -76,7 +77,7 @@ def plan(manifest: Manifest) -> Result[Plan, Problems]:
             case SinkWrite(_, _, write):
                 native, why = _tier(node.work, Capability.NATIVE_COPY, Capability.ARROW_WRITE, manifest, found)
                 steps[name] = Step(node, "native_copy" if native else "arrow_stream", f"{why}; write={write.strategy}")
-    return Failure(in_order(found)) if found else Success(Plan(manifest, steps, budget_for(manifest.engine)))
+    return Failure(in_order(found)) if found else Success(Plan(manifest, steps, budget_for(manifest)))
 
 
 def _tier(
@@ -127,7 +128,8 @@ def _source(
     fuses = in_place and _child_reads_all(node, pushed.columns, manifest, analysis_of, filtered=pushed.whole_filter)
     shape = f"incremental cursor={sync.cursor}" if isinstance(sync, Incremental) else "feed" if sync else "full"
     reason = f"{why}; read={shape}" + ("; large files may stay in place" if in_place else "")
-    return Step(node, "native_scan" if native else "arrow_stream", reason, pushed, in_place, fuses)
+    partitions = load.read.options.integer("partitions") or 1
+    return Step(node, "native_scan" if native else "arrow_stream", reason, pushed, in_place, fuses, partitions)
 
 
 def _overlap(read: str, written: str) -> bool:
@@ -151,8 +153,8 @@ def _child_reads_all(
         return False
     child = manifest.nodes[below[0]]
     match child.work:
-        case SinkWrite():
-            return len(child.parents) == 1
+        case SinkWrite(write=write):
+            return len(child.parents) == 1 and write.strategy != "merge"  # A merge counts its keys first.
         case Pipeline(_, origin) if len(child.parents) == 1 and origin.sidecar.materialization != "view":
             needs, row_wise = analysis_of(child.name)
             if row_wise is None or node.name.lower() not in needs or (row_wise.filters and not filtered):

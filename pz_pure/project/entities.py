@@ -1,6 +1,7 @@
 """The options of one entity's read or write. They look the same in YAML and at a call."""
 
 import re
+from collections.abc import Iterator
 
 from pz_pure.codes import Code
 from pz_pure.columns.types import Column, header_key, parse_type
@@ -23,16 +24,23 @@ WRITE = (
         "strategy", "text", "how rows reach the target", "append", choices=("append", "replace", "merge"), code=_VALUE
     ),
     Option("keys", "names", "the columns that identify a row in a merge", code=Code.BAD_YAML),
+    Option("order_by", "names", "in a merge, the columns whose highest value wins", minimum=1, code=_VALUE),
     Option("partition_by", "names", "the columns that choose a row's folder", minimum=1, code=Code.BAD_PARTITION_BY),
     Option(
         "schema_policy",
         "text",
-        "what to do when a target table's columns differ; files have no table to differ from",
+        "where a table cannot hold the data: refuse, add columns, or also widen types",
         "fail_on_change",
         choices=("fail_on_change", "additive", "evolve"),
         code=_VALUE,
     ),
-    Option("duplicates", "text", "consent to repeated rows in an append", choices=("accept",), code=_VALUE),
+    Option(
+        "duplicates",
+        "text",
+        "accept: consent to repeated rows in an append; in a merge, fail on any repeated key, or keep the latest",
+        choices=("accept", "fail", "latest"),
+        code=_VALUE,
+    ),
     RETRY_BLOCK,
 )
 _COLUMN = (
@@ -58,7 +66,6 @@ _REFUSED_IN_WRITE: Refused = {
     "mode": (Code.RETIRED_WRITE_KEY, "rename it to `strategy`"),
     "accept_duplicates": (Code.RETIRED_WRITE_KEY, "write `duplicates: accept`"),
     "write": (Code.RETIRED_WRITE_KEY, "move its keys up one level"),
-    "order_by": unsupported("connector that merges"),
     "on_delete": unsupported("change data capture"),
 }
 _ENTITY_PART = re.compile(r"[^\s\x00-\x1f](?:[^\x00-\x1f]*[^\s\x00-\x1f])?")
@@ -95,17 +102,13 @@ def write_side(doc: Entries, what: str, entity: str, connection: Connection, fou
         own.names("partition_by"),
         own.text("schema_policy") or "",
         options,
-        "duplicates" in own.values,
+        own.text("duplicates"),
         read_retry(own, connection.retry, found),
+        own.names("order_by"),
     )
     if spec.review and len(found) == before:
         found += spec.review(Side("write", entity, options, config, write.partition_by))
-    if write.strategy == "merge" and not write.keys:
-        hint = "add `keys` with the columns that identify a row"
-        found.append(Problem(Code.MERGE_WITHOUT_KEYS, f"the merge into {what} has no keys", own.at("strategy"), hint))
-    if write.keys and write.strategy != "merge":
-        hint = "set `strategy: merge`, or remove `keys`"
-        found.append(Problem(Code.KEYS_WITHOUT_MERGE, f"{what} has keys but is not a merge", own.at("keys"), hint))
+    found += _merge_problems(write, own, what)
     strategies = _strategies(spec)
     if write.strategy not in strategies:
         message = f"connector {spec.name} cannot write with strategy {write.strategy}"
@@ -115,6 +118,21 @@ def write_side(doc: Entries, what: str, entity: str, connection: Connection, fou
         message = f"connector {spec.name} cannot partition its writes"
         found.append(Problem(Code.CANNOT_PARTITION, message, own.at("partition_by"), "remove `partition_by`"))
     return write
+
+
+def _merge_problems(write: Write, own: Options, what: str) -> Iterator[Problem]:
+    if write.strategy != "merge":
+        given = {"keys": write.keys, "order_by": write.order_by, "duplicates": write.duplicates in ("fail", "latest")}
+        for key in filter(given.get, given):
+            hint = f"set `strategy: merge`, or remove `{key}`"
+            yield Problem(Code.KEYS_WITHOUT_MERGE, f"{what} has {key} but is not a merge", own.at(key), hint)
+        return
+    if not write.keys:
+        hint = "add `keys` with the columns that identify a row"
+        yield Problem(Code.MERGE_WITHOUT_KEYS, f"the merge into {what} has no keys", own.at("strategy"), hint)
+    if write.duplicates == "latest" and not write.order_by:
+        hint = "add `order_by` with the columns whose highest value wins"
+        yield Problem(_VALUE, f"nothing says which row of {what} is the latest", own.at("duplicates"), hint)
 
 
 def _strategies(spec: ConnectorSpec) -> list[str]:

@@ -88,8 +88,9 @@ class Write(NamedTuple):
     partition_by: tuple[str, ...]
     schema_policy: str
     options: Options
-    accepts_duplicates: bool = False
+    duplicates: str | None = None
     retry: RetryPolicy | None = None
+    order_by: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

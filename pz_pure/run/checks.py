@@ -113,19 +113,18 @@ def wants_samples(check: Check) -> bool:
     return check.check.samples or isinstance(check.check.rule, RowCount | Freshness)
 
 
+def cell(name: str, value: object, redacted: Sequence[str]) -> str:
+    if fold(name) in map(fold, redacted):
+        return f"{name}=•••"
+    text = "NULL" if value is None else str(value)
+    return f"{name}={repr(text[:_SAMPLE_WIDTH])[1:-1]}{'…' * (len(text) > _SAMPLE_WIDTH)}"
+
+
 def violation(check: Check, count: int, names: Sequence[str], rows: Sequence[Sequence[object]]) -> NodeError:
     rule = check.check.rule
-    redacted = set(map(fold, check.redacted))
     subject = set(map(fold, getattr(rule, "columns", None) or [getattr(rule, "column", "")]))
     shown = [index for index, name in enumerate(names) if index < _SAMPLE_COLUMNS or fold(name) in subject]
-
-    def cell(name: str, value: object) -> str:
-        if fold(name) in redacted:
-            return f"{name}=•••"
-        text = "NULL" if value is None else str(value)
-        return f"{name}={repr(text[:_SAMPLE_WIDTH])[1:-1]}{'…' * (len(text) > _SAMPLE_WIDTH)}"
-
-    samples = [", ".join(cell(names[index], row[index]) for index in shown) for row in rows]
+    samples = [", ".join(cell(names[index], row[index], check.redacted) for index in shown) for row in rows]
     match rule:
         case RowCount(least, most):
             bounds = [f"{word}={bound}" for word, bound in (("min", least), ("max", most)) if bound is not None]

@@ -42,6 +42,8 @@ class Intent(NamedTuple):
     token: str
     rows: int
     appends: bool
+    receipt: str | None = None
+    """What the connector needs to find out later how the commit ended."""
 
 
 @dataclass(frozen=True)

@@ -53,6 +53,8 @@ def column_problems(node: Node, columns: list[str]) -> list[Problem]:
             named = [(Code.UNKNOWN_REDACTION, name, at) for name, at in origin.sidecar.redacted]
         case SinkWrite(write=write):
             named = [(Code.BAD_PARTITION_BY, name, write.options.at("partition_by")) for name in write.partition_by]
+            named += [(Code.MERGE_WITHOUT_KEYS, name, write.options.at("keys")) for name in write.keys]
+            named += [(Code.NO_LATEST_ROW, name, write.options.at("order_by")) for name in write.order_by]
     return [
         Problem(code, f"the pipeline returns no column '{name}'", at, suggest(name, columns))
         for code, name, at in named

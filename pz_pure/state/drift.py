@@ -3,6 +3,10 @@
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
+from pz_pure.codes import Code
+from pz_pure.problems import listed
+from pz_pure.run.results import NodeError
+
 Columns = Sequence[tuple[str, str]]
 
 
@@ -28,6 +32,11 @@ def drift(baseline: Columns, observed: Columns) -> tuple[Drift, ...]:
         for name in before | after
         if before.get(name) != after.get(name)
     )
+
+
+def drift_error(key: str, changes: Sequence[Drift]) -> NodeError:
+    message = f"the columns of {key} have changed: {listed(map(str, changes))}"
+    return NodeError(Code.SCHEMA_MISMATCH, message, f"if that is intended, run `pz schema accept {key}` and `pz retry`")
 
 
 def with_known_types(observed: Columns, baseline: Columns, empty: Collection[str]) -> tuple[tuple[str, str], ...]:

@@ -8,6 +8,7 @@ The rules:
   cursor is NULL or more than a day in the future. Each of the two sets is dropped if it is just what was seen before.
 - Nothing is dropped from a margin that the user asked for with `>=` or a lookback.
 - The watermark moves to the greatest ordered cursor, and never backwards.
+- It stays at or below a limit that the source sets, above which an open transaction may still commit rows.
 - An empty window is passed only if the source has rows beyond it.
 """
 
@@ -116,7 +117,7 @@ def open_slice(sync: Incremental, stored: Watermark | None, values: Sequence[Mar
     return Slice(bounds, stored, start, ties, at_stop, horizon)
 
 
-def conclude(piece: Slice, found: Measured, rows_beyond: bool, run_id: str) -> Conclusion:
+def conclude(piece: Slice, found: Measured, rows_beyond: bool, run_id: str, limit: Mark | None = None) -> Conclusion:
     stored, upper = piece.stored, piece.bounds.upper
     mark, ties = (stored.mark, found.at_stored) if stored else (None, None)
     # Under `>=`, a first window also holds the rows at its start. They are not news that it can advance on.
@@ -127,6 +128,10 @@ def conclude(piece: Slice, found: Measured, rows_beyond: bool, run_id: str) -> C
             mark, ties = passed, RowSet()
     elif found.top and (mark is None or found.top.value > mark.value):
         mark, ties = found.top, found.at_top
+    if limit and mark and mark.is_time and mark.value > limit.floored(found.type).value:
+        mark, ties, rows_beyond = limit.floored(found.type), RowSet(), False
+        if piece.start and mark.value <= piece.start.value:
+            mark, ties = (stored.mark, found.at_stored) if stored else (None, None)
     watermark: Watermark | None = Watermark(
         piece.bounds.cursor, found.type, mark, run_id, ties, found.unordered, found.columns
     )

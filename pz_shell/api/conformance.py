@@ -1,6 +1,6 @@
 """Sets up a trial for the connectors' conformance suite."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -23,6 +23,7 @@ def trial(
     native: bool,
     read: Callable[[str], Settings] = lambda _: {},
     write: Callable[[str], Settings] = lambda _: {},
+    witness: Callable[[str], Sequence[object]] | None = None,
 ) -> Trial:
     """`connection` points at an empty target. `read` and `write` give an entity's options."""
     spec = plugin.spec
@@ -33,6 +34,7 @@ def trial(
         partial(lone_job, directory),
         lambda entity: _checked(read(entity), spec.read),
         lambda entity: _checked(write(entity), spec.write),
+        witness,
     )
 
 

@@ -104,7 +104,7 @@ def _settled(earlier: Record, ready: Ready, told: Mapping[str, bool]) -> Result[
         if outcome is None and node and isinstance(sink := node.work, SinkWrite):
             try:
                 outcome = ready.connections.connectors[sink.connection]().settle(
-                    WriteRequest(sink.entity, sink.write, intent.token)
+                    WriteRequest(sink.entity, sink.write, intent.token, receipt=intent.receipt)
                 )
             except Exception as error:
                 cause = ": " + ready.connections.mask(failure_of(error, node).message)

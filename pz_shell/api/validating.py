@@ -1,5 +1,6 @@
 """`validate`."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from returns.result import Failure, Result, Success
@@ -7,17 +8,20 @@ from returns.result import Failure, Result, Success
 from pz_connectors.abi import Connector, ReadRequest, Stream, proved
 from pz_pure.artifacts.target import pretty
 from pz_pure.codes import Code
-from pz_pure.columns.types import Column
+from pz_pure.columns.types import VARCHAR, Column, reported_type
 from pz_pure.compile.manifest import Pipeline, SinkWrite, SourceLoad
 from pz_pure.plan.plan import Plan, Step, plan
 from pz_pure.problems import Place, Problem, Problems, has_errors, in_order
 from pz_pure.run.landing import contract_mismatch
 from pz_pure.run.results import NodeError
+from pz_pure.state.drift import drift, drift_error
+from pz_pure.state.entries import FULL_SCHEMA, Columns, Payload, baseline_of
 from pz_shell.api.compiling import Workspace, manifest_of
 from pz_shell.execute.connections import Connections, connections_for
 from pz_shell.execute.failures import failure_of
 from pz_shell.execute.lone import lone_job
 from pz_shell.execute.rehearse import rehearse
+from pz_shell.store.state import LocalState
 from pz_shell.store.target import write_artifact
 
 _PROBED_ROWS = 10_000
@@ -60,6 +64,13 @@ def _probe(
     """Adds to `live` the columns of each source that has no contract."""
     manifest, found, schemas = whole.manifest, [], {}
 
+    stored = (
+        LocalState(workspace.directory).read("schemas") if manifest.engine.on_source_drift != "ignore" else Success({})
+    )
+    if isinstance(stored, Failure):
+        return list(stored.failure())
+    baselines: Mapping[str, Payload] = stored.unwrap()
+
     def report(error: NodeError, subject: str, at: Place) -> None:
         code = error.code if error.code is Code.SCHEMA_MISMATCH else Code.PROBE_FAILED
         mask = connections.mask
@@ -77,14 +88,21 @@ def _probe(
         for node in nodes:
             if isinstance(load := node.work, SourceLoad):
                 key = f"{name}.{load.entity}"
+                baseline = _baseline(baselines.get(key)) if load.read.contract is None else ()
                 try:
-                    columns = _live_columns(workspace, whole.steps[node.name], load, connections.connectors[name]())
+                    connector = connections.connectors[name]()
+                    columns = _live_columns(workspace, whole.steps[node.name], load, connector, baseline)
                 except Exception as error:
                     failure = failure_of(error, node)
                     misfit = failure.code is Code.INEXACT_VALUE
                     report(failure._replace(code=Code.SCHEMA_MISMATCH) if misfit else failure, key, load.at)
                     continue
+                if not columns:
+                    continue
                 if load.read.contract is None:
+                    if baseline and (changes := drift(baseline, [(c.name, str(c.type)) for c in columns])):
+                        hint = f"if that is intended, run pz and then `pz schema accept {key}`"
+                        report(drift_error(key, changes)._replace(hint=hint), "drift", load.at)
                     live[node.name] = columns
                     schemas[key] = {"columns": [{"name": column.name, "type": str(column.type)} for column in columns]}
                 elif mismatch := contract_mismatch(load.read.contract, columns):
@@ -95,9 +113,20 @@ def _probe(
     return found
 
 
-def _live_columns(workspace: Workspace, step: Step, load: SourceLoad, connector: Connector) -> tuple[Column, ...]:
+def _baseline(stored: Payload | None) -> Columns:
+    baseline = baseline_of(stored) if stored else None
+    return baseline.columns if baseline and baseline.hints == FULL_SCHEMA else ()
+
+
+def _live_columns(
+    workspace: Workspace, step: Step, load: SourceLoad, connector: Connector, baseline: Columns
+) -> tuple[Column, ...]:
+    known = {name: reported_type(kind) for name, kind in baseline if kind != "VARCHAR"}
+    request = ReadRequest(load.entity, load.read, native=step.strategy == "native_scan", only_columns=True)
     with lone_job(workspace.directory) as job:
-        data = connector.read(ReadRequest(load.entity, load.read, native=step.strategy == "native_scan"), job)
-        return (
-            job.staging.receive(data) if isinstance(data, Stream) else proved(data, job.staging, _PROBED_ROWS)
-        ).columns
+        data = connector.read(request._replace(known=tuple(Column(*each) for each in known.items())), job)
+        if isinstance(data, Stream):
+            return job.staging.receive(data).columns if data.schema.names else ()
+        # A column that is inferred as text may only be empty.
+        columns = proved(data, job.staging, _PROBED_ROWS).columns
+        return tuple(Column(c.name, known.get(c.name, c.type) if c.type == VARCHAR else c.type) for c in columns)

@@ -22,11 +22,12 @@ def plan_text(planned: "Planned") -> str:
     total, duckdb, channels = (
         f"{size / 2**30:.2f} GB" for size in (budget.total_bytes, budget.duckdb_bytes or 0, budget.channel_bytes)
     )
+    own = f" + connectors {budget.connector_bytes / 2**30:.2f} GB" if budget.connector_bytes else ""
     lines = [
         table(
             [("strategy", "node", "reason"), *((s.strategy, s.node.name, s.reason + _pushed(s)) for s in planned.steps)]
         ),
-        f"memory budget: ~{total} (duckdb {duckdb} + channels {channels} + overhead {OVERHEAD_BYTES // 2**20}MB)",
+        f"memory budget: ~{total} (duckdb {duckdb} + channels {channels}{own} + overhead {OVERHEAD_BYTES // 2**20}MB)",
     ]
     lines += [f"note: {NO_LIMIT}"] if budget.duckdb_bytes is None else []
     lines += [f"note: {NO_THREADS}"] if manifest.engine.duckdb_threads is None else []

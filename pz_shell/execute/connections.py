@@ -5,6 +5,7 @@ import threading
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from functools import cache
+from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,12 +14,14 @@ from returns.result import Failure, Result, Success
 
 from pz_connectors.abi import Connector, Plugin
 from pz_connectors.registry import Registry
+from pz_pure.codes import Code
 from pz_pure.compile.endpoints import location, two_writers
 from pz_pure.compile.manifest import Manifest, SinkWrite
 from pz_pure.masking import Masker
 from pz_pure.options import Options
-from pz_pure.problems import Problems, in_order
+from pz_pure.problems import Problem, Problems, in_order
 from pz_pure.project.connections import resolve, secrets_in
+from pz_pure.project.model import Connection
 from pz_pure.project.variables import references
 from pz_pure.run.resume import target_digest
 from pz_pure.spec import Capability
@@ -37,6 +40,7 @@ def connections_for(
 ) -> Result[Connections, Problems]:
     used = [manifest.connections[name] for name in sorted(set(names))]
     resolved, failures = partition(resolve(connection, environ) for connection in used)
+    failures += [(problem,) for connection in used if (problem := _missing_driver(connection))]
     if failures:
         return Failure(in_order(problem for problems in failures for problem in problems))
     pairs = list(zip(used, resolved, strict=True))
@@ -56,10 +60,20 @@ def connections_for(
     )
 
 
+def _missing_driver(connection: Connection) -> Problem | None:
+    driver = connection.spec.driver
+    if driver is None or all(map(find_spec, driver.modules)):
+        return None
+    message = f"connection {connection.name} needs the driver of connector {connection.spec.name}"
+    return Problem(Code.CONNECTOR_MISSING, message, connection.options.doc.at, f"pip install '{driver.requirement}'")
+
+
 def _target(name: str, sink: SinkWrite, manifest: Manifest, options: Options, project: Path) -> str:
     connection = replace(manifest.connections[sink.connection], options=options)
     if (place := location(sink, connection)) is None:
         return name
+    if place.file:
+        return f"{os.path.realpath(project / os.path.expanduser(place.file))}:{place.path}"
     local = connection.spec.can(Capability.IN_PLACE)
     return (
         os.path.realpath(project / os.path.expanduser(place.path)) if local else f"{connection.spec.name}:{place.path}"

@@ -13,15 +13,14 @@ from pz_pure.compile.delivery import contract_cursor_type
 from pz_pure.compile.manifest import SourceLoad
 from pz_pure.plan.plan import Step
 from pz_pure.plan.pushdown import Pushdown
-from pz_pure.problems import listed
 from pz_pure.project.model import Engine, Feed, Incremental
 from pz_pure.run.journal import Request, Staged
 from pz_pure.run.messages import Deferred, Failed, Finished, Start
-from pz_pure.run.results import NodeError, Progress, Work
+from pz_pure.run.results import Progress, Work
 from pz_pure.sqltext import fold, identifier, staged
 from pz_pure.state import slices
 from pz_pure.state.advance import scope_of
-from pz_pure.state.drift import drift, with_known_types
+from pz_pure.state.drift import drift, drift_error, with_known_types
 from pz_pure.state.entries import (
     FULL_SCHEMA,
     Change,
@@ -185,7 +184,7 @@ class Extraction:
             )
         piece = slices.open_slice(sync, stored, self._bounds(sync, stored), memory.horizon)
         work = self._land(connector, bounds=piece.bounds).work
-        rows = work.rows
+        rows, limit = work.rows, job.limit
         columns = job.staging.columns(f"FROM {self._table}")
         landed = next(cursor_type_of(column.type) for column in columns if fold(column.name) == fold(sync.cursor))
         kind = landed or (stored.type if stored else "bigint")
@@ -198,7 +197,10 @@ class Extraction:
             kind, mark and mark.floored(kind), at_top, at_stored, unordered, self._types_to_remember()
         )
         probe = self._request._replace(pushdown=Pushdown((fold(sync.cursor),)), bounds=piece.beyond, any_row=True)
-        outcome = slices.conclude(piece, found, bool(piece.beyond) and has_a_row(job, connector, probe), memory.run_id)
+        rows_beyond = bool(piece.beyond) and has_a_row(job, connector, probe)
+        outcome = slices.conclude(piece, found, rows_beyond, memory.run_id, limit and limit.mark)
+        if limit and outcome != slices.conclude(piece, found, rows_beyond, memory.run_id):
+            job.note(f"the watermark of {key} is held back, so some rows will be read again: {limit.reason}")
         if outcome.stuck:
             message = (
                 f"the window of {key} ends before the next value of '{sync.cursor}', so it cannot advance ({sync.at})"
@@ -226,7 +228,5 @@ class Extraction:
         if changes := drift(known, work.observed or ()):
             self._job.emit(SourceDrifted(self._step.node, self._load.entity, policy, changes, work.observed or ()))
             if policy == "fail":
-                message = f"the columns of {self._load.key} have changed: {listed(map(str, changes))}"
-                hint = f"if that is intended, run `pz schema accept {self._load.key}` and `pz retry`"
-                return Failed(event.node, work._replace(progress=None), NodeError(Code.SCHEMA_MISMATCH, message, hint))
+                return Failed(event.node, work._replace(progress=None), drift_error(self._load.key, changes))
         return event._replace(work=work)

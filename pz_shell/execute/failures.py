@@ -7,7 +7,7 @@ import traceback
 from pz_connectors.abi import ConnectorError, SqlError
 from pz_pure.codes import Code
 from pz_pure.columns.conform import raised_by_guard
-from pz_pure.compile.manifest import Node
+from pz_pure.compile.manifest import Node, SourceLoad
 from pz_pure.run.rehearsal import sql_problem
 from pz_pure.run.results import NodeError
 
@@ -30,6 +30,10 @@ def failure_of(error: BaseException, node: Node | None = None, *, connector: boo
         if guard[0] is Code.CURSOR_MISMATCH:
             return NodeError(
                 *guard, "declare the cursor's type in `columns`; if it has changed, run with --full-refresh"
+            )
+        if node and isinstance(node.work, SourceLoad):
+            return NodeError(
+                *guard, "correct the value, or declare a type that holds it, such as varchar, in `columns`"
             )
         return NodeError(*guard, "correct the value, or cast the column to a type that holds it")
     if isinstance(error, OSError | SqlError):

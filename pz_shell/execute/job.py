@@ -1,13 +1,14 @@
 """One attempt at one node: its cursors, its clock and its temporary files. It is also the connector's Context."""
 
 import itertools
+import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Literal, TypeVar
 
-from pz_connectors.abi import Cancelled, Stream
+from pz_connectors.abi import Cancelled, Limit, Query, Stream
 from pz_pure.artifacts.events import AmbiguousDates, Happening, NodeProgress, Notice
 from pz_pure.compile.manifest import Node, SourceLoad
 from pz_pure.run.results import Stage, Work
@@ -27,6 +28,9 @@ class Job:
     ) -> None:
         self.node, self.emit, self.requests = node, emit, requests
         self.token: str | None = None
+        self.limit: Limit | None = None
+        self._endings: list[Callable[[], None]] = []
+        self._ender: threading.Thread | None = None
         self._workbench, self._scratch = workbench, scratch
         self._sessions: dict[str, Session] = {}
         self._files: list[Path] = []
@@ -74,8 +78,29 @@ class Job:
     def offer_token(self, token: str) -> None:
         self.token = token
 
+    def hold_back(self, limit: Limit) -> None:
+        self.limit = limit
+
+    def at_end(self, action: Callable[[], None]) -> None:
+        self._endings.append(action)
+
+    def _end(self) -> None:
+        with suppress(IndexError):
+            while True:
+                action = self._endings.pop()
+                with suppress(Exception):
+                    action()
+
+    @contextmanager
+    def export(self, query: Query, batch_bytes: int) -> Iterator[Stream]:
+        with self.channel(self.staging.stream(query, batch_bytes), "egress") as channel:
+            yield channel.stream
+
     def interrupt(self) -> None:
         self.interrupted = True
+        if self._endings and not self._ender:
+            (ender := threading.Thread(target=self._end, name="pz-ender", daemon=True)).start()
+            self._ender = ender
         for session in list(self._sessions.values()):
             session.interrupt()
 
@@ -118,6 +143,9 @@ class Job:
         )
 
     def close(self) -> None:
+        self._end()
+        if self._ender:
+            self._ender.join()
         while self._sessions:
             self._sessions.popitem()[1].close()
         for file in self._files:

@@ -72,6 +72,6 @@ def _rehearse(node: Node, known: set[str], unknown: set[str], session: Session, 
                 session.columns(check.rule.sql)
         case Check(pipeline) as check if pipeline in known:
             session.columns(check_sql(check, 0).violations)
-        case SinkWrite(write=write, pipeline=pipeline) if write.partition_by and pipeline in known:
+        case SinkWrite(write=write, pipeline=pipeline) if (write.partition_by or write.keys) and pipeline in known:
             found += column_problems(node, [column.name for column in session.columns(f"FROM {staged(pipeline)}")])
     return False

@@ -219,7 +219,7 @@ class Run:
             ready.project / engine.temp_directory / f"pz-{watch.run_id}" if engine.temp_directory else directory.scratch
         )
         spill.mkdir(parents=True)
-        limit = memory_limit(engine, available_memory())
+        limit = memory_limit(self._manifest, available_memory())
         workbench = open_staging(directory.staging, ready.project, spill, engine, limit, len(ready.selected))
         now, horizon = (Mark("timestamp", f"{watch.started + timedelta(days):%Y-%m-%dT%H:%M:%S.%f}") for days in (0, 1))
         memory = Memory(

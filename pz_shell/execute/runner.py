@@ -208,5 +208,6 @@ class Runner:
                 return run_check(job, work, around.started_ms, leniency(above))
             case SinkWrite():
                 token = write_token(around.memory.run_id, step.node)
-                write = self._writes[start.node] = OpenWrite(job, work, around.connectors[work.connection](), token)
-                return write.prepare(step.strategy == "native_copy", engine.batch_bytes)
+                connector = around.connectors[work.connection]()
+                write = self._writes[start.node] = OpenWrite(job, work, self._plan.manifest, connector, token)
+                return write.prepare(step.strategy == "native_copy")

@@ -5,20 +5,46 @@ from contextlib import contextmanager, suppress
 
 from pz_connectors.abi import Connector, ConnectorError, Query, WriteRequest
 from pz_pure.codes import Code
-from pz_pure.compile.manifest import SinkWrite
+from pz_pure.compile.gates import redacted_above
+from pz_pure.compile.manifest import Manifest, SinkWrite
+from pz_pure.project.model import Write
+from pz_pure.run import merging
 from pz_pure.run.journal import Intent
 from pz_pure.run.messages import Finished, Prepared, Stopped
-from pz_pure.run.results import FileIdentity
+from pz_pure.run.results import FileIdentity, NodeError
+from pz_pure.spec import Capability
 from pz_pure.sqltext import staged
 from pz_shell.execute.job import Job
 from pz_shell.execute.source import check_unchanged
 
 
 class OpenWrite:
-    def __init__(self, job: Job, sink: SinkWrite, connector: Connector, token: str) -> None:
-        self._job, self._sink, self._token = job, sink, token
-        self._session = connector.write(WriteRequest(sink.entity, sink.write, token), job)
+    def __init__(self, job: Job, sink: SinkWrite, manifest: Manifest, connector: Connector, token: str) -> None:
+        self._job, self._sink, self._manifest, self._token = job, sink, manifest, token
+        self._redacted = redacted_above(manifest, sink)
+        sql = f"FROM {staged(sink.pipeline)}"
+        self._query, write = Query(sql, job.staging.columns(sql)), sink.write
+        if write.strategy == "merge":
+            write = self._keep_winners()
+        request = WriteRequest(sink.entity, write, token, manifest.engine.batch_bytes, self._redacted)
+        self._session = connector.write(request, job)
         self._rows = 0
+
+    def _keep_winners(self) -> Write:
+        job, table, names = self._job, staged(self._sink.pipeline), [column.name for column in self._query.columns]
+        merge = merging.merge_of(self._sink.write, names, merging.cursors_above(self._manifest, self._sink))
+        if isinstance(merge, NodeError):
+            raise ConnectorError(*merge)
+        (census,) = job.staging.rows(merging.census_sql(merge, table))
+        if isinstance(winners := merging.winners(merge, table, census), NodeError):
+            raise ConnectorError(*winners)
+        if winners.contested_sql:
+            for key in job.staging.rows(winners.contested_sql):
+                withheld = self._redacted if self._manifest.engine.check_samples else names
+                raise ConnectorError(*merging.contested(merge, key, withheld))
+            job.note(f"{job.node.name}: {Code.COLLAPSED_KEYS}: {census[0]} rows have {census[1]} keys", "warning")
+        self._query = self._query._replace(sql=winners.sql)
+        return merge.write
 
     @contextmanager
     def _aborting(self) -> Iterator[None]:
@@ -30,14 +56,15 @@ class OpenWrite:
                 self._session.abort()
             raise
 
-    def prepare(self, native: bool, batch_bytes: int) -> Prepared:
-        job, sql = self._job, f"FROM {staged(self._sink.pipeline)}"
+    def prepare(self, native: bool) -> Prepared:
+        job, spec = self._job, self._manifest.connections[self._sink.connection].spec
         with self._aborting():
-            query = Query(sql, job.staging.columns(sql))
-            if native:
-                self._rows = self._session.prepare(query)
+            if native or spec.can(Capability.QUERY_WRITE):
+                self._rows = self._session.prepare(self._query)
             else:
-                with job.channel(job.staging.stream(query, batch_bytes), "egress") as channel:
+                with job.channel(
+                    job.staging.stream(self._query, self._manifest.engine.batch_bytes), "egress"
+                ) as channel:
                     self._rows = self._session.prepare(channel.stream)
                 if not channel.drained or channel.rows != self._rows:
                     message = f"the connector took {self._rows} rows but did not read the stream to its end"
@@ -47,7 +74,7 @@ class OpenWrite:
     def commit(self, read_in_place: Sequence[FileIdentity], record: Callable[[Intent], None]) -> Finished:
         with self._aborting():
             check_unchanged(read_in_place)
-            record(Intent(self._token, self._rows, self._sink.write.strategy == "append"))
+            record(Intent(self._token, self._rows, self._sink.write.strategy == "append", self._job.token))
             self._session.commit()
         return Finished(self._job.node.name, self._job.work(self._rows))
 

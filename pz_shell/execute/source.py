@@ -58,13 +58,14 @@ def _reading(
     job: Job, connector: Connector, request: ReadRequest, use: Callable[[Landing, tuple[FileIdentity, ...]], T]
 ) -> T:
     def attempt(query: Query | Scan) -> T:
-        guarded, files = (query.guarded, query.files) if isinstance(query, Scan) else (False, ())
+        guarded, files = (query.guarded, query.files) if isinstance(query, Scan) else (decodes, ())
         result = landing(query.sql, query.columns, request.read.contract, request.pushdown, guarded, request.bounds)
         if isinstance(result, NodeError):
             raise ConnectorError(*result)
         return use(result, files)
 
     data = connector.read(request, job)
+    decodes = isinstance(data, Stream) and any("error(" in item for item in data.items)
     if isinstance(data, Stream):
         with job.channel(data, "extract") as channel:
             return attempt(job.staging.receive(channel.stream))

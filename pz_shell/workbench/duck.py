@@ -10,20 +10,15 @@ from typing import Any, Literal
 import duckdb
 
 from pz_connectors.abi import Cancelled, Query, SqlError, Stream
+from pz_connectors.duck import ROWS_PER_FETCH, SETTINGS, ArrowCapsule
 from pz_pure.columns.export import exporting, for_arrow, restoring
 from pz_pure.columns.types import Column, reported_type
 from pz_pure.project.model import Engine
 from pz_pure.sqltext import identifier, literal, staged, subquery
 
-_SETTINGS: dict[str, Any] = {
-    "autoinstall_known_extensions": False,
-    "autoload_known_extensions": False,
-    "python_enable_replacements": False,
-}
 _ATTACHING = threading.Lock()
 _MANY_TABLES = 100
 _BINDING = (duckdb.BinderException, duckdb.ConversionException, duckdb.CatalogException, duckdb.ParserException)
-_ROWS_PER_FETCH = 2048
 
 
 class DuckWorkbench:
@@ -49,7 +44,7 @@ def open_staging(
 
     Staging is scratch space that is written once and read a few times, so it is neither compressed nor synced to disk.
     """
-    settings = _SETTINGS | {
+    settings = SETTINGS | {
         "memory_limit": f"{memory_limit}B",
         "temp_directory": str(spill),
         "force_compression": "uncompressed",
@@ -64,7 +59,7 @@ def open_staging(
 
 
 def open_in_memory(project: Path, spill: Path | None = None) -> DuckWorkbench:
-    connection = duckdb.connect(config=_SETTINGS | {"temp_directory": str(spill or ""), "threads": 1})
+    connection = duckdb.connect(config=SETTINGS | {"temp_directory": str(spill or ""), "threads": 1})
     connection.execute("CREATE SCHEMA staging")
     return DuckWorkbench(connection, project)
 
@@ -86,25 +81,11 @@ def _translated(own_lines: int = 0) -> Iterator[None]:
         raise SqlError(message.strip(), kind, max(1, int(context[0]) - own_lines) if context else None) from None
 
 
-class _ArrowCapsule:
-    """Hands DuckDB a bare stream. Given the reader itself, it would wrap it in a scanner that reads far ahead."""
-
-    def __init__(self, reader: Any) -> None:
-        self._reader = reader
-
-    def __arrow_c_schema__(self) -> object:
-        return self._reader.schema.__arrow_c_schema__()
-
-    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
-        return self._reader.__arrow_c_stream__(requested_schema)
-
-
 class DuckSession:
     def __init__(self, cursor: duckdb.DuckDBPyConnection) -> None:
         self._cursor = cursor
         self._interrupted = False
-        self._producer_error: BaseException | None = None
-        self._received = 0
+        self._received: list[Any] = []
 
     @contextmanager
     def _statement(self, own_lines: int = 0) -> Iterator[None]:
@@ -116,8 +97,8 @@ class DuckSession:
         except SqlError:
             if self._interrupted:
                 raise Cancelled from None
-            if self._producer_error:  # DuckDB keeps only the text of a producer's exception.
-                raise self._producer_error from None
+            if self._received and self._received[-1].error:
+                raise self._received[-1].error from None
             raise
 
     def rows(self, sql: str) -> list[tuple[Any, ...]]:
@@ -163,55 +144,42 @@ class DuckSession:
     def stream(self, query: Query, batch_bytes: int) -> Stream:
         import pyarrow as pa
 
+        from pz_connectors.batches import gathered
+
         with self._statement():
-            reader: Any = self._cursor.sql(exporting(query.sql, query.columns, for_arrow)).to_arrow_reader(
-                _ROWS_PER_FETCH
-            )
+            relation = self._cursor.sql(exporting(query.sql, query.columns, for_arrow))
+            reader: Any = relation.to_arrow_reader(ROWS_PER_FETCH)
 
         def batches() -> Iterator[Any]:
-            pending: list[Any] = []
-            size = 0
             try:
                 for batch in reader:
                     if self._interrupted:
                         raise Cancelled
-                    if pending and size + batch.nbytes > batch_bytes:
-                        yield pa.concat_batches(pending)
-                        pending, size = [], 0
-                    pending.append(batch)
-                    size += batch.nbytes
+                    yield batch
             except (OSError, pa.ArrowException) as error:
                 raise (Cancelled() if self._interrupted else SqlError(str(error), "other")) from None
-            if pending:
-                yield pa.concat_batches(pending)
 
-        return Stream(reader.schema, batches(), query.columns)
+        return Stream(reader.schema, gathered(batches(), batch_bytes), query.columns)
 
     def receive(self, stream: Stream) -> Query:
-        import pyarrow as pa
+        from pz_connectors.batches import Pulled
 
         def batches() -> Iterator[Any]:
-            try:
-                for batch in stream.batches:
-                    # DuckDB would read the bytes of one type as another.
-                    if (batch.schema.names, batch.schema.types) != (stream.schema.names, stream.schema.types):
-                        found, promised = (
-                            ", ".join(f"{f.name} {f.type}" for f in s) for s in (batch.schema, stream.schema)
-                        )
-                        raise TypeError(f"a batch has the columns ({found}), but its stream promised ({promised})")
-                    yield batch
-            except GeneratorExit:
-                raise
-            except BaseException as error:
-                self._producer_error = error
-                raise RuntimeError("the stream failed") from None
+            for batch in stream.batches:
+                # DuckDB would read the bytes of one type as another.
+                if (batch.schema.names, batch.schema.types) != (stream.schema.names, stream.schema.types):
+                    found, promised = (
+                        ", ".join(f"{f.name} {f.type}" for f in s) for s in (batch.schema, stream.schema)
+                    )
+                    raise TypeError(f"a batch has the columns ({found}), but its stream promised ({promised})")
+                yield batch
 
-        self._received += 1
-        name = f"pz_stream_{self._received}"
+        pulled, name = Pulled(stream.schema, batches()), f"pz_stream_{len(self._received)}"
+        self._received.append(pulled)
         with self._statement():
-            self._cursor.register(name, _ArrowCapsule(pa.RecordBatchReader.from_batches(stream.schema, batches())))
+            self._cursor.register(name, ArrowCapsule(pulled.reader))
         if stream.columns:
-            return Query(restoring(name, stream.columns), stream.columns)
+            return Query(restoring(name, stream.columns, stream.items), stream.columns)
         return Query(f"FROM {name}", self.columns(f"FROM {name}"))
 
     def interrupt(self) -> None:

@@ -3,6 +3,7 @@
 import json
 
 from pz_connectors.localfiles import PLUGIN
+from pz_connectors.registry import Registry
 from pz_pure.codes import Code
 from pz_pure.project import connections, entities, resilience, settings, sidecars, sync
 from pz_shell.cli import manual
@@ -30,6 +31,12 @@ def _options(title, schema):
     return f"\n{title}\n\n" + _table(("Key", "Value", "Default", "Meaning"), *rows)
 
 
+def _connector(name):
+    spec = Registry()[name]
+    sections = [(f"## {name}", spec.connection), (f"### {name} reads", spec.read), (f"### {name} writes", spec.write)]
+    return [section for section in sections if section[1]]
+
+
 def options():
     spec = PLUGIN.spec
     sections = [
@@ -48,6 +55,7 @@ def options():
         ("## localfiles", spec.connection),
         ("### File reads", spec.read),
         ("### File writes", spec.write),
+        *(section for name in ("postgres", "mysql", "sqlite", "sqlserver", "duckdb") for section in _connector(name)),
         ("## Sidecars", sidecars.SIDECAR),
         ("### Every check", sidecars.EVERY_CHECK),
         *((f"### {name}", schema) for name, schema in sidecars.CHECKS.items()),

@@ -114,17 +114,19 @@ class ToyWrite:
         if self.pending.exists():
             earlier = sorted(self.folder.glob("*.arrow"))
             if write.strategy == "merge":
-                self.merge([*earlier, self.pending], write.keys)
+                self.merge([*earlier, self.pending], write.keys, write.order_by)
             for old in earlier if write.strategy != "append" else ():
                 old.unlink()
             self.pending.rename(self.pending.with_suffix(".arrow"))
         self.cue("commit")
 
-    def merge(self, files, keys):
+    def merge(self, files, keys, order_by):
         import pyarrow as pa
 
         tables = [pa.ipc.open_stream(file.read_bytes()).read_all() for file in files]
-        rows = {tuple(row[key] for key in keys): row for table in tables for row in table.to_pylist()}
+        arrived = [row for table in tables for row in table.to_pylist()]
+        arrived.sort(key=lambda row: [(row[name] is not None, row[name]) for name in order_by])
+        rows = {tuple(row[key] for key in keys): row for row in arrived}
         with pa.ipc.new_stream(str(self.pending), tables[-1].schema) as out:
             out.write_table(pa.Table.from_pylist(list(rows.values()), tables[-1].schema))
 

@@ -29,7 +29,13 @@ def _connect(options: Options, project: Path) -> Connector:
 PLUGIN = Plugin(
     ConnectorSpec(
         name="localfiles",
-        capabilities=frozenset(Capability) - {Capability.MERGE, Capability.GATED_OPERATIONS},
+        capabilities=frozenset(
+            {
+                *(Capability.NATIVE_SCAN, Capability.ARROW_READ, Capability.NATIVE_COPY, Capability.ARROW_WRITE),
+                *(Capability.COLUMN_PRUNING, Capability.PREDICATE_PUSHDOWN, Capability.IN_PLACE, Capability.REPLACE),
+                *(Capability.PARTITIONED_WRITES, Capability.TRACKS_FILES),
+            }
+        ),
         connection=(Option("root", "text", "the folder that relative paths start from; unset, the project's"),),
         read=files.READ,
         write=files.WRITE,

@@ -1,0 +1,24 @@
+"""The `postgres` connector's spec."""
+
+from pz_connectors.abi import Plugin
+from pz_connectors.databases import options as shared
+from pz_pure.options import Option
+from pz_pure.spec import ConnectorSpec, Driver
+
+PLUGIN = Plugin(
+    ConnectorSpec(
+        name="postgres",
+        capabilities=shared.CAPABILITIES,
+        connection=(
+            *shared.server(5432),
+            Option("ssl_mode", "text", "as libpq's sslmode", "prefer", choices=shared.SSL_MODES, loose=True),
+            *shared.TLS_FILES,
+        ),
+        read=shared.SERVER_READ,
+        write=(shared.TRUNCATE,),
+        review=shared.review,
+        locate=lambda side: shared.on_server(side, "public"),
+        driver=Driver(("adbc_driver_postgresql", "psycopg"), "pz[postgres]"),
+    ),
+    shared.opener("pz_connectors.postgres.link"),
+)

@@ -1,0 +1,2 @@
+name: postgres
+version: 1

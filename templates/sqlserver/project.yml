@@ -1,0 +1,2 @@
+name: sqlserver
+version: 1

@@ -1,0 +1,13 @@
+CREATE SCHEMA shop;
+GO
+CREATE TABLE shop.orders (
+    id bigint PRIMARY KEY,
+    customer_id bigint NOT NULL,
+    status nvarchar(20) NOT NULL,
+    amount numeric(12, 2) NOT NULL,
+    updated_at datetime2(6) NOT NULL DEFAULT sysutcdatetime()
+);
+INSERT INTO shop.orders VALUES
+    (1, 10, 'new', 25.50, '2026-08-28 09:15:00'),
+    (2, 11, 'PAID', 4.99, '2026-08-29 14:30:00'),
+    (3, 10, 'shipped', 120.00, '2026-08-30 11:04:00');

@@ -7,21 +7,25 @@ from pathlib import Path
 from clize import ArgumentError, run
 
 from benchmarks import jobs as races
-from benchmarks import recovery
-from benchmarks.environments import install, version
+from benchmarks import memory, recovery, transfers
+from benchmarks.environments import SLING, install, version
 from benchmarks.measure import race
 
-JOBS = races.JOBS | recovery.JOBS
-_PACKAGES = {"pz": "pz", "dlt": "dlt", "dbt": "dbt-core"}
+JOBS = races.JOBS | recovery.JOBS | transfers.JOBS
+_PACKAGES = {"pz": "pz", "dlt": "dlt", "dbt": "dbt-core", "sling": SLING}
 
 
 def main(*jobs: str, runs: int = 5, work: str = str(Path(__file__).with_name(".work"))) -> None:
     """Time pz beside its peers.
 
-    :param jobs: tiny, compile, run, csv, quiet or retry; all of them if none is named
+    :param jobs: tiny, compile, run, csv, quiet, retry, pg_parquet, pg_pg, merge, mysql_pg, csv_mysql, sqlite_parquet
+        or memory; all but memory if none is named
     :param runs: how many runs each median is of
     :param work: where environments, data and outputs go
     """
+    if jobs == ("memory",):
+        print("\n".join(memory.table(Path(work).resolve() / "memory", {"pz": install("pz", Path(work).resolve())})))
+        return
     if unknown := set(jobs) - JOBS.keys():
         raise ArgumentError(f"unknown job: {', '.join(sorted(unknown))}")
     home = Path(work).resolve()
@@ -34,7 +38,8 @@ def main(*jobs: str, runs: int = 5, work: str = str(Path(__file__).with_name(".w
         measures = race(contenders, bins, runs)
         ours = contenders[0].name
         ratios = {tool: measure.seconds / measures[ours].seconds for tool, measure in measures.items()}
-        fastest = min(ratios.keys() - {ours}, key=ratios.__getitem__)
+        peers = {each.name for each in contenders if each.tool != "pz"} or ratios.keys() - {ours}
+        fastest = min(peers, key=ratios.__getitem__)
         for tool, (seconds, peak) in measures.items():
             verdict = (
                 f"{job.target:.3g}x, {'met' if ratios[tool] >= job.target else 'missed'}" if tool == fastest else ""

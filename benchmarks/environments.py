@@ -13,8 +13,7 @@ PEERS = {
     "dlt": ["dlt[duckdb,parquet,filesystem,postgres,sql_database,sqlalchemy]", *_DLT_DRIVERS],
     # Later versions of dbt-core download a binary as they install.
     "dbt": ["dbt-core<1.12", "dbt-duckdb"],
-    # Sling would otherwise download DuckDB as it runs.
-    "sling": [SLING, "duckdb-cli"],
+    "sling": [SLING],
 }
 NO_TELEMETRY = {"DO_NOT_TRACK": "1", "DBT_SEND_ANONYMOUS_USAGE_STATS": "false", "RUNTIME__DLTHUB_TELEMETRY": "false"}
 NO_TELEMETRY |= {"SLING_DISABLE_TELEMETRY": "true"}

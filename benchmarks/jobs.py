@@ -19,7 +19,7 @@ from benchmarks.projects import (
 )
 
 _PIPELINES = 1000
-_ORDERS = {
+ORDERS = {
     "id": ("bigint", "i"),
     "customer_id": ("bigint", "hash(i) % 100000"),
     "status": ("varchar", "['new', 'paid', 'shipped', 'cancelled'][1 + (hash(i + 1) % 4)::int]"),
@@ -143,9 +143,9 @@ def orders_csv(job: Path) -> str:
     """Writes the file, and returns its contract."""
     data = job / "data/orders.csv"
     data.parent.mkdir(parents=True, exist_ok=True)
-    values = ", ".join(f"({sql})::{kind} AS {name}" for name, (kind, sql) in _ORDERS.items())
+    values = ", ".join(f"({sql})::{kind} AS {name}" for name, (kind, sql) in ORDERS.items())
     rows(f"COPY (SELECT {values} FROM range(2000000) t(i)) TO '{data}'")
-    return "{" + ", ".join(f"{name}: '{kind}'" for name, (kind, _) in _ORDERS.items()) + "}"
+    return "{" + ", ".join(f"{name}: '{kind}'" for name, (kind, _) in ORDERS.items()) + "}"
 
 
 def csv_to_parquet(job: Path) -> list[Contender]:
@@ -160,7 +160,7 @@ def csv_to_parquet(job: Path) -> list[Contender]:
     )
 
     def answer(directory: Path) -> object:
-        typed = ", ".join(f"{name}::{kind}" for name, (kind, _) in _ORDERS.items())
+        typed = ", ".join(f"{name}::{kind}" for name, (kind, _) in ORDERS.items())
         files = [str(file) for file in directory.rglob("*.parquet") if not file.is_relative_to(directory / "work")]
         return rows(f"SELECT count(*), sum(hash({typed})) FROM read_parquet({files})")
 

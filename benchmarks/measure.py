@@ -34,6 +34,9 @@ class Contender(NamedTuple):
     before: Sequence[str] = ()
     """A command that sets the scene for each run. It is not timed, and may fail."""
     label: str = ""
+    first: Sequence[str] = ()
+    """A command that runs once, untimed, before the race."""
+    reset: Callable[[], None] = lambda: None
 
     @property
     def name(self) -> str:
@@ -52,7 +55,7 @@ class Measure(NamedTuple):
     peak_bytes: float
 
 
-def _once(contender: Contender, bins: Mapping[str, Path]) -> Measure:
+def once(contender: Contender, bins: Mapping[str, Path]) -> Measure:
     for path in (contender.directory / name for name in contender.leftovers):
         shutil.rmtree(path) if path.is_dir() else path.unlink(missing_ok=True)
     if contender.before:
@@ -61,9 +64,12 @@ def _once(contender: Contender, bins: Mapping[str, Path]) -> Measure:
             cwd=contender.directory,
             capture_output=True,
         )
+    contender.reset()
     os.sync()
     program, *arguments = contender.command
     log, reading = contender.directory / "output.log", contender.directory / "reading.txt"
+    # With DuckDB, Sling would download it and its extensions as it runs.
+    own = {"SLING_DUCKDB_COMPUTE": "false", "SLING_HOME_DIR": str(contender.directory / "home")}
     with log.open("w") as output:
         command = [
             sys.executable,
@@ -76,7 +82,7 @@ def _once(contender: Contender, bins: Mapping[str, Path]) -> Measure:
             *arguments,
         ]
         done = subprocess.run(
-            command, cwd=contender.directory, env=os.environ | NO_TELEMETRY, stdout=output, stderr=output
+            command, cwd=contender.directory, env=os.environ | NO_TELEMETRY | own, stdout=output, stderr=output
         )
     if done.returncode:
         raise SystemExit(f"{contender.tool} failed; see {log}")
@@ -86,9 +92,11 @@ def _once(contender: Contender, bins: Mapping[str, Path]) -> Measure:
 def race(contenders: Sequence[Contender], bins: Mapping[str, Path], runs: int) -> dict[str, Measure]:
     """The medians. The order alternates from round to round."""
     taken: dict[str, list[Measure]] = {contender.name: [] for contender in contenders}
+    for contender in (contender for contender in contenders if contender.first):
+        once(contender._replace(command=contender.first, reset=lambda: None), bins)
     for round_number in range(runs):
         for contender in contenders[:: -1 if round_number % 2 else 1]:
-            taken[contender.name].append(_once(contender, bins))
+            taken[contender.name].append(once(contender, bins))
     answers = {contender.name: contender.answer(contender.directory) for contender in contenders}
     expected = answers[contenders[0].name]
     if not expected or any(answer != expected for answer in answers.values()):

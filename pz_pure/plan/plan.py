@@ -153,8 +153,8 @@ def _child_reads_all(
         return False
     child = manifest.nodes[below[0]]
     match child.work:
-        case SinkWrite(write=write):
-            return len(child.parents) == 1 and write.strategy != "merge"  # A merge counts its keys first.
+        case SinkWrite():
+            return len(child.parents) == 1
         case Pipeline(_, origin) if len(child.parents) == 1 and origin.sidecar.materialization != "view":
             needs, row_wise = analysis_of(child.name)
             if row_wise is None or node.name.lower() not in needs or (row_wise.filters and not filtered):

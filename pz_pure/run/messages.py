@@ -18,6 +18,8 @@ class Deferred(NamedTuple):
 
 
 class Prepared(NamedTuple):
+    """Its rows are those that the sink read, which may be more than it writes."""
+
     node: str
     work: Work
 

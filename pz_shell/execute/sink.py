@@ -22,6 +22,7 @@ class OpenWrite:
     def __init__(self, job: Job, sink: SinkWrite, manifest: Manifest, connector: Connector, token: str) -> None:
         self._job, self._sink, self._manifest, self._token = job, sink, manifest, token
         self._redacted = redacted_above(manifest, sink)
+        self._collapsed = 0
         sql = f"FROM {staged(sink.pipeline)}"
         self._query, write = Query(sql, job.staging.columns(sql)), sink.write
         if write.strategy == "merge":
@@ -43,7 +44,7 @@ class OpenWrite:
                 withheld = self._redacted if self._manifest.engine.check_samples else names
                 raise ConnectorError(*merging.contested(merge, key, withheld))
             job.note(f"{job.node.name}: {Code.COLLAPSED_KEYS}: {census[0]} rows have {census[1]} keys", "warning")
-        self._query = self._query._replace(sql=winners.sql)
+        self._query, self._collapsed = self._query._replace(sql=winners.sql), census[0] - census[1]
         return merge.write
 
     @contextmanager
@@ -69,7 +70,7 @@ class OpenWrite:
                 if not channel.drained or channel.rows != self._rows:
                     message = f"the connector took {self._rows} rows but did not read the stream to its end"
                     raise ConnectorError(Code.NODE_FAILED, message, "report this to the connector's author")
-        return Prepared(job.node.name, job.work(self._rows))
+        return Prepared(job.node.name, job.work(self._rows + self._collapsed))
 
     def commit(self, read_in_place: Sequence[FileIdentity], record: Callable[[Intent], None]) -> Finished:
         with self._aborting():

@@ -17,13 +17,12 @@ class AdbcLink(Link):
         """Each depends on those before it."""
 
     def _connect(self, database: AdbcDatabase) -> None:
-        self._handles.append(database)
         self._connection = AdbcConnection(database)
         self._handles.append(self._connection)
 
     def _statement(self, sql: str | None, options: Mapping[str, str] | None = None) -> AdbcStatement:
         """It lasts until the next one is made."""
-        self._release(2)
+        self._release(1)
         self._handles.append(statement := AdbcStatement(self._connection))
         statement.set_options(**(options or {}))
         if sql is not None:

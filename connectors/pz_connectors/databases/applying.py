@@ -4,7 +4,7 @@ Rows go straight into the target, inside the transaction, where the database all
 temporary table and are applied from there. Either way nobody sees them before the commit.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from hashlib import sha256
 from typing import NamedTuple
 
@@ -68,9 +68,14 @@ def script(
     if dialect.stages_in_transaction:
         before, opening = [*begin, *before], ddl
     apply = _Apply(dialect, home, stage, fields, [key.field for key in keys] if target else [])
-    after = [*dialect.after_staging(stage)] if keys else []
-    after += [*opening, *clear, *apply.updates([fit.field for fit in order])]
-    after += apply.inserts(write.options.flag("tablock"))
+    after, ranking = [*opening, *clear], [fit.field for fit in order]
+    # An upsert is faster, but it would compute the defaults of the columns that it leaves out, even for old rows.
+    whole = target and {field.name for field in target.fields} <= {field.name for field in fields}
+    if target and whole and frozenset(key.name for key in apply.keys) in target.unique:
+        after.append(apply.upsert(ranking))
+    else:
+        after += dialect.after_staging(stage, apply.keys) if apply.keys else []
+        after += [*apply.updates(ranking), *apply.inserts(write.options.flag("tablock"))]
     folded = apply.folded_keys(keys, target is not None)
     return Script(before, stage, True, folded, [*after, *dialect.before_commit], commit, leftover)
 
@@ -96,17 +101,35 @@ class _Apply(NamedTuple):
         staged = f"{self.dialect.table(self.stage)} AS s"
         return f"{staged} {how} {self.dialect.table(self.table)} AS t ON {self._match}" if self.keys and how else staged
 
-    def _is_older(self, order: Sequence[Field]) -> str:
+    def _is_older(self, order: Sequence[Field], incoming: Callable[[Field], str]) -> str:
         """NULL is the lowest value."""
-        new, old = (self.dialect.ordered(order[0], side(order[0])) for side in (self._new, self._old))
+        new, old = (self.dialect.ordered(order[0], side(order[0])) for side in (incoming, self._old))
         test = f"{new} < {old} OR ({new} IS NULL AND {old} IS NOT NULL)"
         tied = f"({new} = {old} OR ({new} IS NULL AND {old} IS NULL))"
-        return f"{test} OR ({tied} AND ({self._is_older(order[1:])}))" if order[1:] else test
+        return f"{test} OR ({tied} AND ({self._is_older(order[1:], incoming)}))" if order[1:] else test
+
+    def _changes(
+        self, order: Sequence[Field], incoming: Callable[[Field], str]
+    ) -> tuple[list[tuple[str, str]], list[str]]:
+        """The columns to set, and the test that a row must pass to set them."""
+        values = [(self.dialect.quote(field.name), incoming(field)) for field in self.fields if field not in self.keys]
+        return values, [f"CASE WHEN {self._is_older(order, incoming)} THEN 1 ELSE 0 END = 0"] if order else []
 
     def updates(self, order: Sequence[Field]) -> list[str]:
-        values = [(self.dialect.quote(field.name), self._new(field)) for field in self.fields if field not in self.keys]
-        where = self._match + (f" AND CASE WHEN {self._is_older(order)} THEN 1 ELSE 0 END = 0" if order else "")
+        values, tests = self._changes(order, self._new)
+        where = " AND ".join([self._match, *tests])
         return [self.dialect.updating(self.table, self.stage, values, where)] if self.keys and values else []
+
+    def upsert(self, order: Sequence[Field]) -> str:
+        quote = self.dialect.quote
+        values, tests = self._changes(order, lambda field: f"excluded.{quote(field.name)}")
+        changes = ", ".join(f"{name} = {value}" for name, value in values)
+        action = " WHERE ".join([f"UPDATE SET {changes}", *tests]) if values else "NOTHING"
+        names, keys = (", ".join(quote(field.name) for field in each) for each in (self.fields, self.keys))
+        return (
+            f"INSERT INTO {self.dialect.table(self.table)} AS t ({names}) OVERRIDING SYSTEM VALUE"
+            f" SELECT {', '.join(map(self._new, self.fields))} FROM {self._joined('')} ON CONFLICT ({keys}) DO {action}"
+        )
 
     def inserts(self, tablock: bool) -> list[str]:
         select = f"SELECT {', '.join(map(self._new, self.fields))} FROM {self._joined('LEFT JOIN')}"

@@ -13,10 +13,10 @@ from pz_pure.options import Options
 
 class Database:
     def __init__(self, link: Callable[[Purpose], Link], options: Options, project: Path) -> None:
-        self._link, self._options, self._project = link, options, project
+        self._link, self._purpose = link, Purpose(options, project, False, [])
 
     def _unopened(self, writes: bool) -> Link:
-        return self._link(Purpose(self._options, self._project, writes))
+        return self._link(self._purpose._replace(writes=writes))
 
     @contextmanager
     def briefly(self, writes: bool) -> Iterator[Link]:
@@ -35,7 +35,7 @@ class Database:
         return link
 
     def probe(self, writes: bool) -> None:
-        file = Purpose(self._options, self._project, writes).file("path")
+        file = self._purpose.file("path")
         if writes and file and not file.exists():
             return
         with self.briefly(False) as link:

@@ -42,6 +42,8 @@ class Target(NamedTuple):
     """Whether a bulk load into it behaves as an INSERT does."""
     unsafe: str | None = None
     """Why a write to it could not be rolled back."""
+    unique: tuple[frozenset[str], ...] = ()
+    """Sets of columns on which `INSERT ... ON CONFLICT` can match."""
 
 
 class Carrier(NamedTuple):
@@ -252,7 +254,7 @@ class Dialect:
     def create_stage(self, stage: Table, fields: Sequence[Field], keys: Sequence[Field]) -> str:
         return f"CREATE TEMPORARY TABLE {self.table(stage)} ({', '.join(map(self.definition, fields))})"
 
-    def after_staging(self, stage: Table) -> list[str]:
+    def after_staging(self, stage: Table, keys: Sequence[Field]) -> list[str]:
         return []
 
     def from_stage(self, field: Field, column: str) -> str:

@@ -4,7 +4,7 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, Literal, NamedTuple, TypeVar
+from typing import Any, Literal, NamedTuple, TypeVar, cast
 
 from pz_connectors.abi import Cancelled, ConnectorError, Limit, ReadRequest, SqlError, Stream
 from pz_connectors.databases.dialect import Carrier, Dialect, Field, Target
@@ -35,6 +35,13 @@ class Purpose(NamedTuple):
     options: Options
     project: Path
     writes: bool
+    kept: list[Any]
+
+    def shared(self, make: Callable[[], T]) -> T:
+        """One object for all the links of a connection. Two that start at once may each make it."""
+        if not self.kept:
+            self.kept.append(make())
+        return cast("T", self.kept[0])
 
     def file(self, key: str) -> Path | None:
         return self.project / Path(path).expanduser() if (path := self.options.text(key)) else None

@@ -1,6 +1,7 @@
 """MySQL and MariaDB through asyncmy. Its event loop runs only during a call, so it never reads ahead."""
 
 import asyncio
+import logging
 import ssl
 from collections.abc import Callable, Coroutine, Iterator, Sequence
 from contextlib import suppress
@@ -33,6 +34,9 @@ _TROUBLES |= dict.fromkeys((1044, 1142, 1143, 1227, 1370), "denied")
 _SESSION = "SET time_zone = '+00:00', net_write_timeout = 86400, sql_select_limit = 18446744073709551615"
 _WRITING = ", sql_mode = 'STRICT_ALL_TABLES,NO_AUTO_VALUE_ON_ZERO,NO_ENGINE_SUBSTITUTION', sql_safe_updates = 0"
 _MOST_ROWS = 2048
+
+# With no handler, Python would print the server's warnings, values and all.
+logging.getLogger("asyncmy").addHandler(logging.NullHandler())
 
 
 class MySqlLink(Link):
@@ -92,7 +96,7 @@ class MySqlLink(Link):
             if self._encrypted and no_tls and mode == "preferred" and not self.purpose.file("ssl_ca"):
                 self._encrypted = False
                 return self._open()
-            if isinstance(cause, TimeoutError):
+            if isinstance(error, TimeoutError) or isinstance(cause, TimeoutError):
                 raise failure("lost", "the connection timed out") from None
             if self._encrypted and no_tls:
                 raise failure("login", f"TLS could not be set up: {cause}") from None

@@ -4,7 +4,6 @@ import re
 
 from pz_connectors.abi import ConnectorError
 from pz_connectors.databases.link import Purpose, Trouble, failure
-from pz_connectors.postgres.catalog import READER
 
 _BY_STATE: dict[str, Trouble] = {"08": "lost", "57P": "lost", "53300": "lost", "28": "login", "42501": "denied"}
 _BY_STATE |= {"40": "busy", "55P03": "busy", "53200": "busy", "57014": "busy"}
@@ -22,7 +21,7 @@ def conninfo(purpose: Purpose) -> str:
         "sslrootcert": purpose.file("ssl_ca") or ("system" if mode == "verify-full" else None),
         "sslcert": purpose.file("ssl_cert"),
         "sslkey": purpose.file("ssl_key"),
-        "application_name": "pz" if purpose.writes else READER,
+        "application_name": "pz",
         "client_encoding": "UTF8",
         "keepalives_idle": 60,
     }

@@ -43,6 +43,15 @@ def table_columns(oid: int) -> str:
     )
 
 
+def unique_keys(oid: int) -> str:
+    """Those that compare as their columns do."""
+    return f"""SELECT array_agg(attname::text)
+FROM pg_index CROSS JOIN unnest(indkey::int2[], indcollation::oid[]) WITH ORDINALITY AS k(number, coll, n)
+    LEFT JOIN pg_attribute ON attrelid = indrelid AND attnum = number
+WHERE indrelid = {oid} AND indisunique AND indisvalid AND indpred IS NULL AND indexprs IS NULL AND n <= indnkeyatts
+GROUP BY indexrelid HAVING bool_and(indimmediate AND coll = attcollation)"""
+
+
 def result_columns(described: Sequence[tuple[str, int, int]]) -> str:
     text = Postgres().text
     rows = (

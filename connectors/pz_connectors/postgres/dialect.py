@@ -228,8 +228,8 @@ class Postgres(Dialect):
         carried = [each if self.loads_directly(each) else self.field(each.name, "text") for each in fields]
         return super().create_stage(stage, carried, keys) + " ON COMMIT DROP"
 
-    def after_staging(self, stage: Table) -> list[str]:
-        return [f"ANALYZE {self.table(stage)}"]
+    def after_staging(self, stage: Table, keys: Sequence[Field]) -> list[str]:
+        return [f"ANALYZE {self.table(stage)} ({', '.join(self.quote(key.name) for key in keys)})"]
 
     def from_stage(self, field: Field, column: str) -> str:
         if self.loads_directly(field):

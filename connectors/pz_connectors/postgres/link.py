@@ -22,7 +22,9 @@ from pz_pure.state.marks import parse_mark
 if TYPE_CHECKING:
     from pz_connectors.postgres.plain import PlainLink
 
-_BEGIN_READING = f"BEGIN ISOLATION LEVEL REPEATABLE READ; {Postgres.settings}"
+_BEGIN_READING = (
+    f"BEGIN ISOLATION LEVEL REPEATABLE READ; {Postgres.settings}; SET LOCAL application_name = '{catalog.READER}'"
+)
 
 
 class PostgresLink(AdbcLink):
@@ -30,8 +32,9 @@ class PostgresLink(AdbcLink):
     _plain: "PlainLink | None" = None
 
     def _open(self) -> None:
+        """Making the driver's database object reads the whole type catalog, so the links of a run share it."""
         try:
-            self._connect(adbc_driver_postgresql.connect(address.conninfo(self.purpose)))
+            self._connect(self.purpose.shared(lambda: adbc_driver_postgresql.connect(address.conninfo(self.purpose))))
         except adbc.Error as error:
             raise address.connect_failure(str(error).partition("Failed to connect: ")[2] or str(error)) from None
 
@@ -80,7 +83,9 @@ class PostgresLink(AdbcLink):
 
     def target(self, table: Table) -> Target | None:
         for oid, takes_bulk in self.rows(catalog.relation(table)):
-            return Target(self._fields(catalog.table_columns(oid)), takes_bulk=takes_bulk)
+            keys = self.rows(catalog.unique_keys(oid)) if takes_bulk and self.purpose.writes else []
+            unique = tuple(frozenset(names) for (names,) in keys)
+            return Target(self._fields(catalog.table_columns(oid)), takes_bulk=takes_bulk, unique=unique)
         return None
 
     def _plain_link(self) -> "PlainLink":

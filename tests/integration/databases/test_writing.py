@@ -177,6 +177,12 @@ def test_a_merge_needs_no_index_and_may_have_only_keys(on, db):
     assert sorted(rows(db)) == [(1, "a"), (2, "b"), (3, "z"), (4, "d"), (4, "e")]
 
 
+def test_a_merge_leaves_the_columns_that_it_does_not_have(on, db):
+    db("CREATE TABLE e (id int PRIMARY KEY, name text, n int NOT NULL)", "INSERT INTO e VALUES (1, 'a', 5)")
+    write(on(db), "(1, 'z')", MERGE).ok()
+    assert db("SELECT * FROM e") == [(1, "z", 5)]
+
+
 def test_a_merge_matches_only_its_own_keys(on, db):
     fill(db, "id int PRIMARY KEY, name varchar(5) UNIQUE")
     assert "PZ0714" in write(on(db), "(4, 'a')", MERGE).error() and rows(db) == OLD

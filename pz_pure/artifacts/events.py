@@ -54,6 +54,13 @@ class SourceDrifted(NamedTuple):
     observed: tuple[tuple[str, str], ...]
 
 
+class KeysCollapsed(NamedTuple):
+    node: Node
+    keys: tuple[str, ...]
+    groups: int
+    extra_rows: int
+
+
 class RetentionSwept(NamedTuple):
     runs: int = 0
     workdirs: int = 0
@@ -79,6 +86,7 @@ Happening: TypeAlias = (
     | RunCompleted
     | Problem
     | SourceDrifted
+    | KeysCollapsed
     | RetryScheduled
     | BreakerChanged
     | RetentionSwept
@@ -147,6 +155,9 @@ def event_fields(what: Happening) -> tuple[str, dict[str, object]] | None:
                 "observed": columns_json(observed),
                 "hintsHash": FULL_SCHEMA,
             }
+        case KeysCollapsed(node, keys, groups, extra_rows):
+            merged: dict[str, object] = {"nodeId": node.id, "output": node.name, "keys": keys}
+            return "merge_key_duplicates_detected", merged | {"duplicateGroups": groups, "extraRows": extra_rows}
         case RetentionSwept(runs, _, size, failures):
             return "retention_swept", {"runsSwept": runs, "bytesFreed": size, "failures": failures}
         case Notice(_, message, connection) if connection:

@@ -51,17 +51,17 @@ def _list(names: Sequence[str]) -> str:
 
 
 def census_sql(merge: Merge, table: str) -> str:
-    """The rows, the distinct keys, and each key column's NULLs."""
+    """The rows, the distinct keys, those that repeat, and each key column's NULLs."""
     keys = merge.write.keys
     nulls = (f"coalesce(sum(n) FILTER ({identifier(f'k{at}')} IS NULL), 0)" for at in range(len(keys)))
     items = ", ".join(f"{identifier(key)} AS k{at}" for at, key in enumerate(keys))
     groups = ", ".join(str(at + 1) for at in range(len(keys)))
     counted = f"SELECT {items}, count(*) AS n FROM {table} GROUP BY {groups}"
-    return f"SELECT coalesce(sum(n), 0), count(*), {', '.join(nulls)} FROM ({counted})"
+    return f"SELECT coalesce(sum(n), 0), count(*), count(*) FILTER (n > 1), {', '.join(nulls)} FROM ({counted})"
 
 
 def winners(merge: Merge, table: str, census: Sequence[int]) -> Winners | NodeError:
-    (rows, distinct, *nulls), keys = census, merge.write.keys
+    (rows, distinct, _, *nulls), keys = census, merge.write.keys
     for key, count in zip(keys, nulls, strict=True):
         if count:
             hint = "filter those rows out, or choose other keys; nothing was written"

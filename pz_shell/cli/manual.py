@@ -12,7 +12,7 @@ FLAGS = {
     "all": ("--all", "every flow"),
     "fail_fast": ("--fail-fast", "stop everything at the first failure"),
     "log_format": ("--log-format text|json", "json prints one event per line, and nothing else, on stdout"),
-    "connect": ("--connect", "also reach every connection, and compare each source with its contract"),
+    "connect": ("--connect", "also reach every connection, and compare each source with its contract or baseline"),
     "no_lock_check": ("--no-lock-check", "accepted for PipelineZ's scripts; pz has no lock file to check"),
     "full_refresh": (
         "--full-refresh",

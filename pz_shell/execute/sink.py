@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 
 from pz_connectors.abi import Connector, ConnectorError, Query, WriteRequest
+from pz_pure.artifacts.events import KeysCollapsed
 from pz_pure.codes import Code
 from pz_pure.compile.gates import redacted_above
 from pz_pure.compile.manifest import Manifest, SinkWrite
@@ -43,7 +44,7 @@ class OpenWrite:
             for key in job.staging.rows(winners.contested_sql):
                 withheld = self._redacted if self._manifest.engine.check_samples else names
                 raise ConnectorError(*merging.contested(merge, key, withheld))
-            job.note(f"{job.node.name}: {Code.COLLAPSED_KEYS}: {census[0]} rows have {census[1]} keys", "warning")
+            job.emit(KeysCollapsed(job.node, merge.write.keys, census[2], census[0] - census[1]))
         self._query, self._collapsed = self._query._replace(sql=winners.sql), census[0] - census[1]
         return merge.write
 

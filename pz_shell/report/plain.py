@@ -3,6 +3,7 @@
 from pz_pure.artifacts.events import (
     AmbiguousDates,
     Happening,
+    KeysCollapsed,
     NodeCompleted,
     Notice,
     RetentionSwept,
@@ -52,6 +53,8 @@ def text_of(event: RunEvent) -> str | None:
             key = f"{node.connection}.{entity}"
             drifted = f"{key} has drifted: {listed(map(str, changes))}"
             return f"warning: {Code.SCHEMA_MISMATCH}: {drifted}; `pz schema accept {key}` accepts it"
+        case KeysCollapsed(node, _, groups, extra_rows):
+            return f"warning: {Code.COLLAPSED_KEYS}: {node.name}: {groups} key(s) repeat; {extra_rows} row(s) left out"
         case RetentionSwept() as swept:
             return swept_line(swept)
         case Problem() as problem:

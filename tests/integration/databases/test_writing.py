@@ -205,7 +205,9 @@ def test_a_merge_has_one_winner_or_writes_nothing(on, sqlite, values, options, o
     if outcome.startswith("PZ"):
         assert outcome in run.error() and not sqlite.path.exists()
     else:
-        assert rows(sqlite) == [(7, outcome)] and "PZ0522" in run.ok().notes[0] and run.nodes["db.e"].work.rows == 1
+        assert rows(sqlite) == [(7, outcome)] and run.nodes["db.e"].work.rows == 1
+        assert "PZ0522" in on(sqlite).pz("run").stdout
+        assert '"duplicateGroups":1' in on(sqlite).pz("run", "--log-format", "json").stdout
 
 
 def test_the_cursor_orders_a_merge(on, sqlite):

@@ -6,25 +6,26 @@ from pathlib import Path
 
 from clize import ArgumentError, run
 
+from benchmarks import capture, memory, recovery, transfers
 from benchmarks import jobs as races
-from benchmarks import memory, recovery, transfers
 from benchmarks.environments import SLING, install, version
 from benchmarks.measure import race
 
 JOBS = races.JOBS | recovery.JOBS | transfers.JOBS
+_TABLES = {"memory": memory.table, "cdc": capture.table}
 _PACKAGES = {"pz": "pz", "dlt": "dlt", "dbt": "dbt-core", "sling": SLING}
 
 
 def main(*jobs: str, runs: int = 5, work: str = str(Path(__file__).with_name(".work"))) -> None:
     """Time pz beside its peers.
 
-    :param jobs: tiny, compile, run, csv, quiet, retry, pg_parquet, pg_pg, merge, mysql_pg, csv_mysql, sqlite_parquet
-        or memory; all but memory if none is named
+    :param jobs: tiny, compile, run, csv, quiet, retry, pg_parquet, pg_pg, merge, mysql_pg, csv_mysql, or
+        sqlite_parquet, all of them if none is named; or only memory, or only cdc
     :param runs: how many runs each median is of
     :param work: where environments, data and outputs go
     """
-    if jobs == ("memory",):
-        print("\n".join(memory.table(Path(work).resolve() / "memory", {"pz": install("pz", Path(work).resolve())})))
+    if len(jobs) == 1 and (own := _TABLES.get(jobs[0])):
+        print("\n".join(own(Path(work).resolve() / jobs[0], {"pz": install("pz", Path(work).resolve())}, runs)))
         return
     if unknown := set(jobs) - JOBS.keys():
         raise ArgumentError(f"unknown job: {', '.join(sorted(unknown))}")

@@ -12,7 +12,8 @@ _ROWS = 10_000_000
 _LIMIT = "engine: {duckdb: {memory_limit: 512MiB}}\n"
 
 
-def table(job: Path, bins: Mapping[str, Path]) -> Iterator[str]:
+def table(job: Path, bins: Mapping[str, Path], runs: int) -> Iterator[str]:
+    """One run each, whatever `runs` says."""
     yield from ("| 10M rows | Time | Peak memory | Budget |", "|---|--:|--:|--:|")
     for kind in ("postgres", "mysql", "sqlite", "duckdb"):
         file = job / f"orders.{kind}" if kind in ("sqlite", "duckdb") else None

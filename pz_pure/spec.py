@@ -23,6 +23,8 @@ class Capability(StrEnum):
     MERGE = "Merge"
     PARTITIONED_WRITES = "PartitionedWrites"
     TRACKS_FILES = "TracksFiles"
+    CHANGE_CAPTURE = "ChangeCapture"
+    APPLY_DELETES = "ApplyDeletes"
     GATED_OPERATIONS = "GatedOperations"
 
 
@@ -34,6 +36,7 @@ class Side(NamedTuple):
     options: Options
     connection: Options
     partition_by: tuple[str, ...] = ()
+    captures: bool = False
 
 
 class Location(NamedTuple):

@@ -60,9 +60,13 @@ def _serving(command, home, user, ready, stop):
             server.send_signal(stop)
 
 
+def postgres_programs():
+    return _program("initdb", "postgresql", *sorted(glob.glob("/usr/lib/postgresql/*/bin"))[::-1]).parent
+
+
 def postgres(quick=True):
     """Yields a connection's options. `quick` gives up durability, and adds TLS and an awkward time zone."""
-    binaries = _program("initdb", "postgresql", *sorted(glob.glob("/usr/lib/postgresql/*/bin"))[::-1]).parent
+    binaries = postgres_programs()
     port = free_port()
     with _home() as (home, user):
         (home / "password").write_text(PASSWORD)

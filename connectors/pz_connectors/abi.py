@@ -146,6 +146,18 @@ class ReadRequest(NamedTuple):
     """Whether pz only wants to know if some row is within the bounds."""
     only_columns: bool = False
     """Whether pz only wants the columns. A stream has none if they cannot be learnt without side effects."""
+    connection: str = ""
+    afresh: bool = False
+    """For change capture: take a snapshot, whatever the token says."""
+    leaves_no_trace: bool = False
+    """For change capture: the token will not be stored, so nothing must be created on the server."""
+
+
+class Removal(NamedTuple):
+    """The rows that a merge also deletes, or marks as deleted, in the same transaction."""
+
+    keys: Query | None
+    """None stands for every row that the merge does not write."""
 
 
 class WriteRequest(NamedTuple):
@@ -157,6 +169,7 @@ class WriteRequest(NamedTuple):
     redacted: tuple[str, ...] = ()
     """Columns whose values stay out of messages."""
     receipt: str | None = None
+    removal: Removal | None = None
 
 
 class WriteSession(Protocol):
@@ -182,6 +195,41 @@ class Connector(Protocol):
 
     def settle(self, request: WriteRequest) -> bool | None:
         """Whether a commit that was cut off took effect, or None if that is unknown. Finish it if you can."""
+
+
+class Changes(NamedTuple):
+    stream: Stream
+    """A snapshot's rows, or change rows, which start with the columns of `pz_pure.run.changes.HEADER`."""
+    key: tuple[str, ...]
+    snapshot: bool
+    token: str | None
+    position: str | None
+
+
+class Health(NamedTuple):
+    name: str | None
+    healthy: bool
+    retained_bytes: int | None
+    details: tuple[str, ...]
+
+
+class Dropped(NamedTuple):
+    name: str
+    on_server: bool
+    remediation: tuple[str, ...]
+
+
+class Capturing(Connector, Protocol):
+    """A connector with ChangeCapture."""
+
+    def capture(self, request: ReadRequest, context: Context) -> Changes: ...
+
+    def confirm(self, request: ReadRequest) -> None:
+        """The token has been stored, so the server may forget what came before it."""
+
+    def health(self, request: ReadRequest) -> Health: ...
+
+    def release(self, request: ReadRequest) -> Dropped: ...
 
 
 class Plugin(NamedTuple):

@@ -34,8 +34,10 @@ def details(result: NodeResult) -> dict[str, object]:
         for f in work.files
     ]
     caught_up = work.progress.caught_up if work.progress and not work.provenance else None
+    captured = work.progress and work.progress.captured
     fields: dict[str, object] = {
         "provenance": work.provenance,
+        "cdc": captured and {key: getattr(captured, key) for key in ("inserts", "updates", "deletes", "position")},
         "caughtUp": caught_up,
         "connector": result.connector,
         "connection": result.connector and result.node.connection,

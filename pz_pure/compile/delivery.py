@@ -9,7 +9,7 @@ from pz_pure.compile.manifest import Node, SinkWrite, SourceLoad
 from pz_pure.compile.watermarks import Comparison
 from pz_pure.hidden import show
 from pz_pure.problems import Problem, Refusal
-from pz_pure.project.model import Connection, Feed, Incremental, Read
+from pz_pure.project.model import Capture, Connection, Feed, Incremental, Read
 from pz_pure.project.sync import declared_cursor
 from pz_pure.spec import Capability, Side
 from pz_pure.sqltext import fold, meaning
@@ -89,13 +89,18 @@ def delivery_problems(nodes: Mapping[str, Node], connections: Mapping[str, Conne
             continue
         connection, sync = connections[load.connection], load.read.sync
         if connection.spec.review_sync:
-            side = Side("read", load.entity, load.read.options, connection.options)
+            side = Side("read", load.entity, load.read.options, connection.options, captures=isinstance(sync, Capture))
             windowed = isinstance(sync, Incremental) and bool(sync.ceilings)
             kind = (contract_cursor_type(load.read) or "unknown") if isinstance(sync, Incremental) else None
             yield from connection.spec.review_sync(side, kind, windowed)
         if isinstance(sync, Feed) and not connection.spec.can(Capability.TRACKS_FILES):
             message = f"connector {connection.spec.name} has no sync mode files"
             yield Problem(Code.BAD_WRITE_OPTION, message, sync.at, "use mode incremental")
+        if isinstance(sync, Capture):
+            if not connection.spec.can(Capability.CHANGE_CAPTURE):
+                message = f"connector {connection.spec.name} cannot capture changes"
+                yield Problem(Code.CANNOT_CAPTURE, message, sync.at, "use mode incremental")
+            continue
         for name in sorted(reachable([node.name], lambda each: children.get(each, ()))) if sync else ():
             if isinstance(sink := nodes[name].work, SinkWrite):
                 yield from _pairing(load.key, name, sink)

@@ -6,7 +6,7 @@ from hashlib import sha256
 
 from pz_pure.compile.manifest import Check, Node, Pipeline, SinkWrite, SourceLoad
 from pz_pure.hidden import show
-from pz_pure.project.model import Connection, CustomSql, Incremental
+from pz_pure.project.model import Capture, Connection, CustomSql, Incremental
 from pz_pure.sqltext import meaning
 
 RECIPE = 1
@@ -28,7 +28,9 @@ def _meaning(node: Node, connections: Mapping[str, Connection]) -> object:
         case SourceLoad(connection, entity, read):
             contract = read.contract and [[column.name, str(column.type)] for column in read.contract]
             sync: list[object] = [] if read.sync is None else ["files"]
-            if isinstance(read.sync, Incremental):
+            if isinstance(read.sync, Capture):
+                sync = ["cdc", read.sync.slot]
+            elif isinstance(read.sync, Incremental):
                 sync = [
                     read.sync.cursor,
                     [(b.operator, meaning(show(b.sql))) for b in read.sync.floors + read.sync.ceilings],
@@ -41,7 +43,7 @@ def _meaning(node: Node, connections: Mapping[str, Connection]) -> object:
             return [check.type, rule, check.on_fail]
         case SinkWrite(connection, entity, write):
             own: list[object] = [write.strategy, write.keys, write.partition_by, write.schema_policy]
-            own += [write.order_by, write.duplicates == "fail"] if write.strategy == "merge" else []
+            own += [write.order_by, write.duplicates == "fail", write.on_delete] if write.strategy == "merge" else []
             return [_place(connections[connection]), entity, own, show(dict(write.options.values))]
 
 

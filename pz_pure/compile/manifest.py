@@ -35,12 +35,27 @@ class Check(NamedTuple):
     redacted: tuple[str, ...]
 
 
+class KeyOrigin(NamedTuple):
+    """A merge key is this source column, by its folded name, after these casts."""
+
+    column: str
+    casts: tuple[str, ...]
+
+
+class Route(NamedTuple):
+    """How the deletes of a change-captured source reach a merge."""
+
+    source: str
+    keys: tuple[KeyOrigin, ...]
+
+
 class SinkWrite(NamedTuple):
     connection: str
     entity: str
     write: Write
     at: Place
     pipeline: str
+    route: Route | None = None
 
 
 Work: TypeAlias = SourceLoad | Pipeline | Check | SinkWrite

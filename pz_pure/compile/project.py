@@ -9,6 +9,7 @@ from returns.result import Failure, Result, Success
 
 from pz_pure.codes import Code
 from pz_pure.compile.calls import Calls, RunConstants, source_table
+from pz_pure.compile.capture import with_routes
 from pz_pure.compile.delivery import delivery_problems, with_watermarks
 from pz_pure.compile.endpoints import sink_nodes, source_nodes
 from pz_pure.compile.gates import check_nodes, gate_sinks
@@ -54,7 +55,7 @@ def compile_project(project: Project, environ: Mapping[str, str], run: RunConsta
     for name in project.pipelines:
         if name not in ephemeral:
             nodes[name] = _pipeline_node(name, ephemeral, project, queries, calls)
-    nodes = gate_sinks(nodes)
+    nodes = gate_sinks(with_routes(nodes, found))
     order = topological(
         {name: node.parents for name, node in nodes.items()}, lambda n: KINDS.index(type(nodes[n].work))
     )

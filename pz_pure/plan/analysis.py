@@ -130,7 +130,7 @@ def flatten(node: exp.Expr, connector: type[exp.Expr]) -> Iterator[exp.Expr]:
             yield node
 
 
-def keeps_rows(table: exp.Table, select: exp.Select) -> bool:
+def keeps_rows(table: exp.Expr, select: exp.Select) -> bool:
     """Whether no join pads the table with NULLs, or looks at its rows without passing them on."""
     joins = select.args.get("joins") or []
     if any(join.method not in ("", "NATURAL") for join in joins):

@@ -16,7 +16,7 @@ from pz_pure.plan.budget import Budget, budget_for
 from pz_pure.plan.needs import Analysis
 from pz_pure.plan.pushdown import Pushdown, pushdown_for
 from pz_pure.problems import Problem, Problems, in_order
-from pz_pure.project.model import Feed, Incremental
+from pz_pure.project.model import Capture, Feed, Incremental
 from pz_pure.spec import Capability
 from pz_pure.sqltext import fold
 
@@ -111,7 +111,9 @@ def _source(
         pushed = pushed._replace(predicate=None, whole_filter=False)
     sync, watched = load.read.sync, engine.watches_drift(load.read)
     # Drift is judged on all the columns. A feed's must be known on a day when it delivers nothing.
-    if watched or (isinstance(sync, Feed) and load.read.contract is None):
+    if isinstance(sync, Capture):  # A row that leaves a filter must still arrive, and only the source knows its key.
+        pushed = Pushdown()
+    elif watched or (isinstance(sync, Feed) and load.read.contract is None):
         pushed = pushed._replace(columns=None)
     elif isinstance(sync, Incremental) and pushed.columns is not None:
         pushed = pushed._replace(columns=tuple(sorted({*pushed.columns, fold(sync.cursor)})))
@@ -127,6 +129,7 @@ def _source(
     )
     fuses = in_place and _child_reads_all(node, pushed.columns, manifest, analysis_of, filtered=pushed.whole_filter)
     shape = f"incremental cursor={sync.cursor}" if isinstance(sync, Incremental) else "feed" if sync else "full"
+    shape = "cdc" if isinstance(sync, Capture) else shape
     reason = f"{why}; read={shape}" + ("; large files may stay in place" if in_place else "")
     partitions = load.read.options.integer("partitions") or 1
     return Step(node, "native_scan" if native else "arrow_stream", reason, pushed, in_place, fuses, partitions)

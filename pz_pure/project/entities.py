@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pz_pure.codes import Code
 from pz_pure.columns.types import Column, header_key, parse_type
 from pz_pure.document import Entries, Entry, Scalar, is_null
-from pz_pure.options import Option, Options, Refused, Schema, read_options, unsupported
+from pz_pure.options import Option, Options, Refused, Schema, read_options
 from pz_pure.problems import Place, Problem, Refusal
 from pz_pure.project.model import Connection, Read, Write
 from pz_pure.project.resilience import RETRY_BLOCK, read_retry
@@ -25,6 +25,13 @@ WRITE = (
     ),
     Option("keys", "names", "the columns that identify a row in a merge", code=Code.BAD_YAML),
     Option("order_by", "names", "in a merge, the columns whose highest value wins", minimum=1, code=_VALUE),
+    Option(
+        "on_delete",
+        "text",
+        "below a cdc read, what a deleted row does to the target's",
+        choices=("delete", "soft", "ignore"),
+        code=_VALUE,
+    ),
     Option("partition_by", "names", "the columns that choose a row's folder", minimum=1, code=Code.BAD_PARTITION_BY),
     Option(
         "schema_policy",
@@ -66,7 +73,6 @@ _REFUSED_IN_WRITE: Refused = {
     "mode": (Code.RETIRED_WRITE_KEY, "rename it to `strategy`"),
     "accept_duplicates": (Code.RETIRED_WRITE_KEY, "write `duplicates: accept`"),
     "write": (Code.RETIRED_WRITE_KEY, "move its keys up one level"),
-    "on_delete": unsupported("change data capture"),
 }
 _ENTITY_PART = re.compile(r"[^\s\x00-\x1f](?:[^\x00-\x1f]*[^\s\x00-\x1f])?")
 
@@ -105,6 +111,7 @@ def write_side(doc: Entries, what: str, entity: str, connection: Connection, fou
         own.text("duplicates"),
         read_retry(own, connection.retry, found),
         own.names("order_by"),
+        own.text("on_delete"),
     )
     if spec.review and len(found) == before:
         found += spec.review(Side("write", entity, options, config, write.partition_by))
@@ -114,6 +121,9 @@ def write_side(doc: Entries, what: str, entity: str, connection: Connection, fou
         message = f"connector {spec.name} cannot write with strategy {write.strategy}"
         hint = f"use {' or '.join(strategies) or 'another connection'}"
         found.append(Problem(Code.NO_SUCH_STRATEGY, message, own.at("strategy"), hint))
+    if write.on_delete in ("delete", "soft") and not spec.can(Capability.APPLY_DELETES):
+        message = f"connector {spec.name} cannot apply deletes"
+        found.append(Problem(Code.CANNOT_DELETE, message, own.at("on_delete"), "use ignore, or another connection"))
     if write.partition_by and not spec.can(Capability.PARTITIONED_WRITES):
         message = f"connector {spec.name} cannot partition its writes"
         found.append(Problem(Code.CANNOT_PARTITION, message, own.at("partition_by"), "remove `partition_by`"))

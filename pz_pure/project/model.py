@@ -54,6 +54,13 @@ class Feed(NamedTuple):
     at: Place
 
 
+class Capture(NamedTuple):
+    """The connector reads a database's log, from a token that pz stores for it."""
+
+    slot: str | None
+    at: Place
+
+
 @dataclass(frozen=True)
 class Engine:
     threads: int
@@ -78,7 +85,7 @@ class Engine:
 class Read(NamedTuple):
     contract: tuple[Column, ...] | None
     options: Options
-    sync: Incremental | Feed | None = None
+    sync: Incremental | Feed | Capture | None = None
     retry: RetryPolicy | None = None
 
 
@@ -91,6 +98,7 @@ class Write(NamedTuple):
     duplicates: str | None = None
     retry: RetryPolicy | None = None
     order_by: tuple[str, ...] = ()
+    on_delete: str | None = None
 
 
 @dataclass(frozen=True)

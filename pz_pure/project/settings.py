@@ -7,11 +7,12 @@ from typing import NamedTuple
 from returns.result import Failure, Result, Success
 
 from pz_pure.codes import Code
-from pz_pure.document import Doc, Entries, Value, Written, value_of
-from pz_pure.options import Option, Options, as_map, read_options, unsupported
+from pz_pure.document import Doc, Value, Written, value_of
+from pz_pure.options import Option, Options, as_map, read_options
 from pz_pure.problems import Problem, Problems, suggest
 from pz_pure.project.model import Engine
 from pz_pure.project.resilience import read_breaker
+from pz_pure.project.state import read_state
 from pz_pure.project.variables import expand, missing, references
 from pz_pure.units import percentage, size_bytes
 
@@ -55,7 +56,6 @@ DUCKDB = (
     Option("temp_directory", "text", "where DuckDB spills; unset, the run's directory"),
 )
 RETENTION = (Option("keep_last", "integer", "how many of the newest runs", 10, minimum=1),)
-STATE = (Option("backend", "text", "files under .pz/state", "local", choices=("local",)),)
 _PACKAGE = (Option("package", "text", "the package's id", required=True), Option("version", "text", "its version"))
 _BUILT_IN = [
     f"Pz.Connector.{name}"
@@ -90,7 +90,7 @@ def read_settings(
     retention = entries.find("retention")
     keeps_all = bool(retention and getattr(retention.value, "text", "").lower() in ("off", "false", "no"))
     top = read_options(entries.without(*["retention"] * keeps_all), PROJECT, FILE, Code.BAD_YAML, found, _REFUSED)
-    found += state_problems(top.section("state"), environ)
+    read_state(top.section("state"), environ, None, found)
     _check_packages(top, found)
     declared = top.section("vars").without(*overrides)
     found += missing(declared, environ)
@@ -110,15 +110,6 @@ def parse_vars(text: str) -> Result[Mapping[str, Value], Problems]:
         return Success(parsed)
     hint = """write it like --vars '{"min_amount": 10}'"""
     return Failure((Problem(Code.BAD_VARS, "--vars must be a JSON object", None, hint),))
-
-
-def state_problems(doc: Entries, environ: Mapping[str, str]) -> list[Problem]:
-    found: list[Problem] = []
-    read_options(doc, STATE, "state", Code.BAD_STATE_SETTING, found)
-    if not doc.find("backend") and environ.get("PZ_STATE_BACKEND", "local") not in ("", "local"):
-        code, hint = unsupported("remote state")
-        found.append(Problem(code, "PZ_STATE_BACKEND names a remote backend", None, hint))
-    return found
 
 
 def _engine(top: Options, keeps_all: bool, found: list[Problem]) -> Engine:

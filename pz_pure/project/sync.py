@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from pz_pure.codes import Code
 from pz_pure.columns.types import Column, header_key
 from pz_pure.document import Entries
-from pz_pure.options import Option, Options, read_options, unsupported
+from pz_pure.options import Option, Options, read_options
 from pz_pure.problems import Place, Problem, Refusal, suggest
-from pz_pure.project.model import NOW, WATERMARK, Bound, Feed, Incremental
+from pz_pure.project.model import NOW, WATERMARK, Bound, Capture, Feed, Incremental
 from pz_pure.state.marks import cursor_type_of, is_time, mark_of
 from pz_pure.units import duration_ms
 
@@ -16,38 +16,42 @@ SYNC = (
     Option(
         "mode",
         "text",
-        "incremental, files, or auto, which reads everything",
+        "incremental, files, cdc, or auto, which reads everything",
         required=True,
-        choices=("incremental", "files", "auto"),
+        choices=("incremental", "files", "cdc", "auto"),
     ),
     Option("cursor", "text", "incremental: the column that grows, an integer, decimal, date or timestamp"),
     Option("lookback", "text", "incremental: a margin below the watermark to read again; a duration or a number"),
     Option("max_window", "text", "incremental: the most that one run covers; a duration or a number"),
     Option("initial", "text", "incremental: the first window starts just above this"),
     Option("until", "text", "incremental: the last value to read, or `now`"),
+    Option("slot", "text", "cdc on PostgreSQL: the replication slot; unset, pz_<connection>_<entity>"),
 )
 _DAY_MS = 86_400_000
 
 
-def read_sync(doc: Entries, contract: Sequence[Column] | None, found: list[Problem]) -> Incremental | Feed | None:
-    if (mode := doc.find("mode")) and getattr(mode.value, "text", "") == "cdc":
-        code, hint = unsupported("change data capture")
-        found.append(Problem(code, "sync mode cdc is not supported", mode.at, hint))
-        return None
+def read_sync(
+    doc: Entries, contract: Sequence[Column] | None, found: list[Problem]
+) -> Incremental | Feed | Capture | None:
     before = len(found)
     options = read_options(doc, SYNC, "sync", Code.BAD_WRITE_OPTION, found)
     if len(found) > before:
         return None
+    mode = options.text("mode")
     try:
-        if options.text("mode") == "incremental":
+        for key in sorted(options.values.keys() - {"mode"}):
+            if (home := "cdc" if key == "slot" else "incremental") != mode:
+                message = f"'{key}' belongs to sync mode {home}"
+                raise Refusal(Code.BAD_WRITE_OPTION, message, options.at(key), "remove it, or change the mode")
+        if mode == "incremental":
             return _incremental(options, contract)
-        if extra := [key for key in options.values if key != "mode"]:
-            message = f"'{extra[0]}' belongs to sync mode incremental"
-            raise Refusal(Code.BAD_WRITE_OPTION, message, options.at(extra[0]), "remove it, or change the mode")
+        if (slot := options.text("slot")) is not None and not re.fullmatch("[a-z0-9_]{1,63}", slot):
+            hint = "use at most 63 lower-case letters, digits and underscores"
+            raise Refusal(Code.BAD_WRITE_OPTION, "'slot' is not a slot's name", options.at("slot"), hint)
     except Refusal as refusal:
         found.append(refusal.problem)
         return None
-    return Feed(doc.at) if options.text("mode") == "files" else None
+    return Capture(slot, doc.at) if mode == "cdc" else Feed(doc.at) if mode == "files" else None
 
 
 def declared_cursor(cursor: str, contract: Sequence[Column], code: Code, at: Place) -> tuple[str, str]:

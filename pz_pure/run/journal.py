@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple
 
 from pz_pure.document import Value, Written
 from pz_pure.plan.selection import Selection
-from pz_pure.run.results import FileIdentity, Progress
+from pz_pure.run.results import Captured, FileIdentity, Progress
 from pz_pure.state.entries import Change
 
 VERSION = 1
@@ -88,7 +88,9 @@ def begin_line(record: Record) -> str:
 
 def _staged(stored: Any) -> Staged:
     run_id, identity, rows, columns, predicate, files, progress = stored
-    made = progress and Progress(progress[0] and Change(*progress[0]), *progress[1:])
+    made = progress and Progress(progress[0] and Change(*progress[0]), *progress[1:4])
+    if made and (captured := (*progress, None)[4]):
+        made = made._replace(captured=Captured(tuple(captured[0]), *captured[1:]))
     kept = None if columns is None else tuple(columns)
     return Staged(run_id, identity, rows, kept, predicate, tuple(FileIdentity(*file) for file in files), made)
 

@@ -36,6 +36,18 @@ class Stage(NamedTuple):
     ms: int
 
 
+class Captured(NamedTuple):
+    """What a change-captured read found. The counts are of changes, before each key's were collapsed."""
+
+    key: tuple[str, ...]
+    whole: bool
+    """Whether the staged rows are all that the source has, after a snapshot or a truncation."""
+    inserts: int
+    updates: int
+    deletes: int
+    position: str | None
+
+
 class Progress(NamedTuple):
     """How far an incremental read got."""
 
@@ -46,6 +58,7 @@ class Progress(NamedTuple):
     """The watermark that the read arrived at, whether or not it is stored."""
     partial: bool = False
     """Whether it read a range that the user chose."""
+    captured: Captured | None = None
 
 
 class Operations(NamedTuple):

@@ -116,6 +116,24 @@ def baseline_of(payload: Payload) -> Baseline:
     return Baseline(_columns(entry["columns"]), *_texts(entry, "runId", "hintsHash"))
 
 
+_CHECKS = {"watermarks": watermark_of, "sync-state": token_of, "schemas": baseline_of}
+_CORRUPTIONS = (ValueError, KeyError, TypeError, AttributeError, RecursionError)
+
+
+def _cause(error: Exception) -> str:
+    return f"{error} is missing" if isinstance(error, KeyError) else str(error)
+
+
+def checked(scope: Scope, key: str, stored: str) -> Payload | Problem:
+    """One entry from a remote store, in the form that compares equal however the store spaced it."""
+    try:
+        _CHECKS[scope](stored)
+    except _CORRUPTIONS as error:
+        hint = f"mend or delete the entry in scope {scope} of the store; without it, the source is read from the start"
+        return Problem(Code.BAD_STATE, f"the state of {key} is corrupt: {_cause(error)}", None, hint)
+    return json.dumps(json.loads(stored))
+
+
 def _distinct(pairs: list[tuple[str, object]]) -> dict[str, object]:
     if len(dict(pairs)) < len(pairs):
         raise ValueError("a key is repeated")
@@ -124,7 +142,6 @@ def _distinct(pairs: list[tuple[str, object]]) -> dict[str, object]:
 
 def parse_state(scope: Scope, content: bytes, file: str) -> Result[dict[str, Payload], Problems]:
     """Anything short of a whole, known file is a failure. Read as empty, it would load everything again."""
-    check = {"watermarks": watermark_of, "sync-state": token_of, "schemas": baseline_of}[scope]
     try:
         document = json.loads(content, object_pairs_hook=_distinct)
         if document["version"] != VERSION:
@@ -132,9 +149,9 @@ def parse_state(scope: Scope, content: bytes, file: str) -> Result[dict[str, Pay
             return Failure((Problem(Code.BAD_STATE, message, Place(file), "upgrade pz"),))
         payloads = {key: json.dumps(entry) for key, entry in document[_SECTIONS[scope]].items()}
         for payload in payloads.values():
-            check(payload)
-    except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
-        cause = f"{error} is missing" if isinstance(error, KeyError) else str(error)
+            _CHECKS[scope](payload)
+    except _CORRUPTIONS as error:
+        cause = _cause(error)
         then = {
             "watermarks": "set each watermark with `pz state set` (run_results.json has the last values), or load"
             " everything again with `pz run --full-refresh`",

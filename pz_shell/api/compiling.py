@@ -31,6 +31,7 @@ class Workspace:
     vars: Mapping[str, Value] = field(default_factory=dict)
     environ: Mapping[str, str] = field(default_factory=os.environ.copy, repr=False)
     registry: Registry = field(default_factory=Registry, repr=False)
+    state_url: str | None = None
 
     @property
     def directory(self) -> Path:

@@ -2,16 +2,16 @@
 
 from datetime import UTC, datetime, timedelta
 from itertools import islice
-from pathlib import Path
 from typing import Any, NamedTuple
 
-from returns.result import Result
+from returns.result import Result, Success
 
 from pz_pure.artifacts.events import RetentionSwept
 from pz_pure.problems import Problems
-from pz_shell.api.state import store_of
+from pz_shell.api.compiling import Workspace
+from pz_shell.api.stores import using_store
 from pz_shell.store.history import results, sweep
-from pz_shell.store.locks import live_runs
+from pz_shell.store.local import LocalStore
 from pz_shell.store.runs import new_run_id
 
 
@@ -43,21 +43,26 @@ def _summary(run: dict[str, Any], live: bool) -> RunSummary:
     )
 
 
-def runs(project: Path, limit: int | None = None) -> Result[list[RunSummary], Problems]:
+def runs(workspace: Workspace, limit: int | None = None) -> Result[list[RunSummary], Problems]:
     """Newest first."""
 
-    def listing(_: object) -> list[RunSummary]:
-        with live_runs(project) as live:
+    def listing(store: LocalStore) -> Result[list[RunSummary], Problems]:
+        with store.live_runs() as live:
             alive = set(live)
-        return [_summary(run, run["runId"] in alive) for run in islice(results(project), limit)]
+        return Success([_summary(run, run["runId"] in alive) for run in islice(results(store), limit)])
 
-    return store_of(project).map(listing)
+    return using_store(workspace, listing)
 
 
 def clean(
-    project: Path, *, keep_last: int = 1, older_than_ms: int | None = None, purge: bool = False, dry_run: bool = False
+    workspace: Workspace,
+    *,
+    keep_last: int = 1,
+    older_than_ms: int | None = None,
+    purge: bool = False,
+    dry_run: bool = False,
 ) -> Result[RetentionSwept, Problems]:
     """Deletes the staging of all but the newest runs; with `purge`, their whole directories."""
     age = older_than_ms and timedelta(milliseconds=min(older_than_ms, 10**13))
     cutoff = new_run_id(datetime.now(UTC) - age) if age else None
-    return store_of(project).map(lambda _: sweep(project, keep_last, cutoff, purge=purge, dry_run=dry_run))
+    return using_store(workspace, lambda store: Success(sweep(store, keep_last, cutoff, purge=purge, dry_run=dry_run)))

@@ -1,9 +1,9 @@
 """What `run`, `test` and `retry` share: everything up to the point where a run may begin."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
-from returns.methods import partition
 from returns.result import Failure, Result, Success
 
 from pz_pure.codes import Code
@@ -16,15 +16,14 @@ from pz_pure.problems import Problem, Problems, has_errors, in_order, listed
 from pz_pure.run.journal import Request
 from pz_pure.run.resume import Resumption, source_identity
 from pz_pure.state.advance import claims, range_problems, scopes_needed
-from pz_pure.state.entries import Payload, Scope
 from pz_shell.api.compiling import Workspace, load_project
 from pz_shell.api.planning import write_target
+from pz_shell.api.stores import using_store
 from pz_shell.execute.connections import Connections, connections_for
 from pz_shell.execute.pool import in_background
 from pz_shell.execute.rehearse import rehearse
 from pz_shell.execute.run import Controls, Outcome, Ready, Run, Stopwatch
-from pz_shell.store.locks import claiming
-from pz_shell.store.state import LocalState, StateStore
+from pz_shell.store.local import LocalStore
 
 
 class _Sound(NamedTuple):
@@ -45,14 +44,14 @@ def launch(
     watch = Stopwatch()
     constants = RunConstants(watch.run_id, watch.started.strftime("%Y-%m-%dT%H:%M:%S.%f0+00:00"))
 
-    def exclusively(sound: _Sound) -> Result[Outcome, Problems]:
+    def exclusively(sound: _Sound, store: LocalStore) -> Result[Outcome, Problems]:
         writes = request.verb == "run"
         wanted = claims(sound.plan.manifest, sound.selected, sound.connections.targets) if writes else {}
-        with claiming(workspace.directory, watch.run_id, wanted) as taken:
+        with store.claiming(watch.run_id, wanted) as taken:
             if taken:
                 message = f"run {listed(sorted(set(taken.values())))} is working on {listed(sorted(taken))}"
                 return Failure((Problem(Code.BUSY, message, None, "wait for it to end; nothing was read or written"),))
-            return _ready(workspace, request, sound).bind(adjust).map(lambda ready: Run(ready, controls, watch).go())
+            return adjust(_ready(workspace, request, sound, store)).map(lambda ready: Run(ready, controls, watch).go())
 
     return Result.do(
         outcome
@@ -60,7 +59,7 @@ def launch(
         for manifest in watch.after("compile", compile_project(project, workspace.environ, constants))
         for chosen in select(manifest, request.selection, one_flow=request.verb == "run" and not retrying)
         for sound in watch.after("validate", _check(workspace, request, manifest, chosen, watch))
-        for outcome in exclusively(sound)
+        for outcome in using_store(workspace, partial(exclusively, sound))
     )
 
 
@@ -81,32 +80,25 @@ def _check(
     return Success(_Sound(planned.unwrap(), selected, opened.unwrap(), in_order(found)))
 
 
-def _state(store: StateStore, scopes: set[Scope]) -> Result[Mapping[Scope, Mapping[str, Payload]], Problems]:
-    ordered = sorted(scopes)
-    read, failures = partition(store.read(scope) for scope in ordered)
-    if failures:
-        return Failure(tuple(problem for problems in failures for problem in problems))
-    return Success(dict(zip(ordered, read, strict=True)))
-
-
-def _ready(workspace: Workspace, request: Request, sound: _Sound) -> Result[Ready, Problems]:
+def _ready(workspace: Workspace, request: Request, sound: _Sound, store: LocalStore) -> Ready:
     whole, selected, connections, warnings = sound
-    store = LocalState(workspace.directory)
+    loads = whole.manifest.sources(selected)
     identities = {
         name: source_identity(whole.steps[name], whole.manifest, connections.options[load.connection])
-        for name, load in whole.manifest.sources(selected).items()
+        for name, load in loads.items()
     }
-    return _state(store, scopes_needed(whole.manifest, selected)).map(
-        lambda state: Ready(
-            workspace.directory,
-            whole,
-            request,
-            selected,
-            connections,
-            warnings,
-            store,
-            state,
-            identities,
-            Resumption(selected),
-        )
+    state = {scope: store.read(scope) for scope in sorted(scopes_needed(whole.manifest, selected))}
+    store.check_keys(load.key for load in loads.values() if state)
+    warnings += store.warnings
+    return Ready(
+        workspace.directory,
+        whole,
+        request,
+        selected,
+        connections,
+        warnings,
+        store,
+        state,
+        identities,
+        Resumption(selected),
     )

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from pathlib import Path
+from functools import partial
 from typing import NamedTuple
 
 from returns.result import Failure, Result, Success
@@ -19,10 +19,11 @@ from pz_pure.state.advance import scope_of
 from pz_shell.api.compiling import Workspace
 from pz_shell.api.launching import launch
 from pz_shell.api.running import QUIETLY
+from pz_shell.api.stores import using_store
 from pz_shell.execute.failures import failure_of
 from pz_shell.execute.run import Controls, Outcome, Ready
-from pz_shell.store.history import records, run_ids
-from pz_shell.store.locks import live_runs
+from pz_shell.store.history import records
+from pz_shell.store.local import LocalStore
 
 
 class Retried(NamedTuple):
@@ -42,7 +43,6 @@ def retry(
     committed: Mapping[str, bool] | None = None,
 ) -> Result[Retried, Problems]:
     """`committed` says, of appends whose outcome pz cannot establish, whether they took effect."""
-    project = workspace.directory
 
     def again(earlier: Record | None) -> Result[Outcome | None, Problems]:
         if earlier is None:
@@ -51,7 +51,7 @@ def retry(
 
         def adjust(ready: Ready) -> Result[Ready, Problems]:
             # Another run may have come and gone before the locks were ours.
-            if _choose(project, earlier.run_id) != Success(earlier):
+            if _choose(ready.store, earlier.run_id) != Success(earlier):
                 message = f"another run has changed what run {earlier.run_id} left"
                 return Failure((Problem(Code.OVERTAKEN, message, None, "run `pz retry` again"),))
             return _settled(with_present_names(earlier, ready.connections.targets), ready, committed or {}).map(
@@ -67,21 +67,26 @@ def retry(
             named
         )
 
-    def summed_up(outcome: Outcome | None) -> Retried:
-        history = list(records(project, run_ids(project)))
+    def summed_up(outcome: Outcome | None, store: LocalStore) -> Result[Retried, Problems]:
+        history = list(records(store, store.run_ids()))
         waiting = tuple(
             record.run_id for record in unresolved(history) if not outcome or record.run_id != outcome.run_id
         )
-        return Retried(outcome, run_id or history[0].run_id, waiting)
+        return Success(Retried(outcome, run_id or history[0].run_id, waiting))
 
-    return _choose(project, run_id).bind(again).map(summed_up)
+    def reported(outcome: Outcome | None) -> Result[Retried, Problems]:
+        """A run must not be reported as refused because its store went away."""
+        summary = using_store(workspace, partial(summed_up, outcome))
+        return Success(Retried(outcome, outcome.run_id, ())) if outcome and isinstance(summary, Failure) else summary
+
+    return using_store(workspace, lambda store: _choose(store, run_id)).bind(again).bind(reported)
 
 
-def _choose(project: Path, run_id: str | None) -> Result[Record | None, Problems]:
-    if not (ids := run_ids(project)):
+def _choose(store: LocalStore, run_id: str | None) -> Result[Record | None, Problems]:
+    if not (ids := store.run_ids()):
         return run_to_retry([], run_id)
-    with live_runs(project) as live:
-        chosen = run_to_retry(list(records(project, ids)), run_id)
+    with store.live_runs() as live:
+        chosen = run_to_retry(list(records(store, ids)), run_id)
     if (record := chosen.value_or(None)) and record.run_id in live:
         return Failure(
             (

@@ -17,11 +17,11 @@ from pz_pure.run.results import NodeError
 from pz_pure.state.drift import drift, drift_error
 from pz_pure.state.entries import FULL_SCHEMA, Columns, Payload, baseline_of
 from pz_shell.api.compiling import Workspace, manifest_of
+from pz_shell.api.stores import using_store
 from pz_shell.execute.connections import Connections, connections_for
 from pz_shell.execute.failures import failure_of
 from pz_shell.execute.lone import lone_job
 from pz_shell.execute.rehearse import rehearse
-from pz_shell.store.state import LocalState
 from pz_shell.store.target import write_artifact
 
 _PROBED_ROWS = 10_000
@@ -62,14 +62,12 @@ def _probe(
     workspace: Workspace, whole: Plan, connections: Connections, live: dict[str, tuple[Column, ...]]
 ) -> list[Problem]:
     """Adds to `live` the columns of each source that has no contract."""
-    manifest, found, schemas = whole.manifest, [], {}
+    manifest, found, schemas = whole.manifest, list[Problem](), {}
 
-    stored = (
-        LocalState(workspace.directory).read("schemas") if manifest.engine.on_source_drift != "ignore" else Success({})
-    )
-    if isinstance(stored, Failure):
-        return list(stored.failure())
-    baselines: Mapping[str, Payload] = stored.unwrap()
+    # Reading it also shows that a remote store can be reached.
+    stored = using_store(workspace, lambda store: Success(store.read("schemas")))
+    found += stored.failure() if isinstance(stored, Failure) else ()
+    baselines: Mapping[str, Payload] = stored.value_or({}) if manifest.engine.on_source_drift != "ignore" else {}
 
     def report(error: NodeError, subject: str, at: Place) -> None:
         code = error.code if error.code is Code.SCHEMA_MISMATCH else Code.PROBE_FAILED

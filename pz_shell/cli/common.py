@@ -33,11 +33,18 @@ def finish(result: Result[T, Problems], show: Callable[[T], int | None]) -> int:
     return (show(result.unwrap()) or 0) if isinstance(result, Success) else refuse(result.failure())
 
 
-def workspace_of(project: str, variables: str) -> "Result[Workspace, Problems]":
-    from pz_pure.project.settings import parse_vars
+def workspace_at(project: str, state_url: str = UNSET) -> "Workspace":
     from pz_shell.api.compiling import Workspace
 
-    return parse_vars(variables).map(lambda values: Workspace(Path(project), values))
+    return Workspace(Path(project), state_url=None if state_url == UNSET else state_url)
+
+
+def workspace_of(project: str, variables: str, state_url: str = UNSET) -> "Result[Workspace, Problems]":
+    from dataclasses import replace
+
+    from pz_pure.project.settings import parse_vars
+
+    return parse_vars(variables).map(lambda values: replace(workspace_at(project, state_url), vars=values))
 
 
 def selection_of(select: str, names: tuple[str, ...] = (), everything: bool = False) -> "Selection":

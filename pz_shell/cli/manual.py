@@ -7,6 +7,7 @@ from pz_shell.report.output import table
 
 FLAGS = {
     "project": ("--project DIR", "the project's directory (default: the current one)"),
+    "state_url": ("--state-url URL", "keep the state on this HTTP server, whatever `state:` says"),
     "vars": ("--vars JSON", "a JSON object whose values override `vars:`"),
     "select": ("--select EXPR", "only the nodes that match: NAME, tag:TAG, source:CONN.ENTITY, with * + , and blanks"),
     "all": ("--all", "every flow"),

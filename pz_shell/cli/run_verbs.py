@@ -24,6 +24,7 @@ _Repeated = Annotated[Sequence[str], Clize[parameters.multi(), str]]
 def run(
     *names: str,
     project: str = ".",
+    state_url: str = UNSET,
     vars: str = "{}",
     select: str = UNSET,
     all: bool = False,
@@ -60,18 +61,28 @@ def run(
         return usage("--max-runs takes a number of at least 1, and needs --until-caught-up", "see `pz run --help`")
     if not until_caught_up:
         once = partial(running.run, full_refresh=full_refresh, cursor_range=span)
-        return finish(_watched(lambda w, c: once(w, chosen, c), project, vars, log_format, fail_fast), _exit_code)
+        return finish(
+            _watched(lambda w, c: once(w, chosen, c), project, state_url, vars, log_format, fail_fast), _exit_code
+        )
 
     def show(passes: running.Passes) -> int:
         _note(f"note: until-caught-up: {passes.number} pass(es); {passes.reason}", log_format)
         return passes.exit_code
 
     repeatedly = partial(running.run_until_caught_up, full_refresh=full_refresh, max_runs=most)
-    return finish(_watched(lambda w, c: repeatedly(w, chosen, c), project, vars, log_format, fail_fast), show)
+    return finish(
+        _watched(lambda w, c: repeatedly(w, chosen, c), project, state_url, vars, log_format, fail_fast), show
+    )
 
 
 def test(
-    *, project: str = ".", vars: str = "{}", select: str = UNSET, log_format: str = "text", no_lock_check: bool = False
+    *,
+    project: str = ".",
+    state_url: str = UNSET,
+    vars: str = "{}",
+    select: str = UNSET,
+    log_format: str = "text",
+    no_lock_check: bool = False,
 ) -> int:
     """Run the checks, and what they need, without writing any sink or state.
 
@@ -82,13 +93,15 @@ def test(
     from pz_shell.api import running
 
     return finish(
-        _watched(lambda w, c: running.test(w, selection_of(select), c), project, vars, log_format), _exit_code
+        _watched(lambda w, c: running.test(w, selection_of(select), c), project, state_url, vars, log_format),
+        _exit_code,
     )
 
 
 def retry(
     *,
     project: str = ".",
+    state_url: str = UNSET,
     run: str = UNSET,
     fail_fast: bool = False,
     full_refresh: bool = False,
@@ -125,7 +138,7 @@ def retry(
         return retried.outcome.exit_code if retried.outcome else 0
 
     again = partial(retrying.retry, run_id=None if run == UNSET else run, full_refresh=full_refresh, committed=told)
-    return finish(_watched(again, project, "{}", log_format, fail_fast), show)
+    return finish(_watched(again, project, state_url, "{}", log_format, fail_fast), show)
 
 
 def _exit_code(outcome: "Outcome") -> int:
@@ -153,6 +166,7 @@ def _view(log_format: str) -> View:
 def _watched(
     verb: "Callable[[Workspace, Controls], Result[T, Problems]]",
     project: str,
+    state_url: str,
     variables: str,
     log_format: str,
     fail_fast: bool = False,
@@ -165,7 +179,7 @@ def _watched(
         raise ArgumentError("--log-format must be text or json")
     stop, relay = StopRequest(), Relay(_view(log_format))
     try:
-        return workspace_of(project, variables).bind(
+        return workspace_of(project, variables, state_url).bind(
             lambda w: verb(w, Controls(fail_fast, relay, stop.made, stop.listen))
         )
     finally:

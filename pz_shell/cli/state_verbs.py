@@ -3,7 +3,6 @@
 import re
 import sys
 from json import dumps
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from returns.result import Failure, Result
@@ -12,7 +11,7 @@ from pz_pure.codes import Code
 from pz_pure.problems import Problems
 from pz_pure.state.marks import parse_mark
 from pz_pure.units import duration_ms
-from pz_shell.cli.common import UNSET, finish, refuse, usage, whole_number
+from pz_shell.cli.common import UNSET, finish, refuse, usage, whole_number, workspace_at
 from pz_shell.report.output import say, table
 
 if TYPE_CHECKING:
@@ -33,7 +32,7 @@ def _logged(text: str | None) -> str:
     return mark.shown if (mark := parse_mark(text or "")) else "(none)"
 
 
-def runs(*, project: str = ".", json: bool = False, limit: str = UNSET) -> int:
+def runs(*, project: str = ".", state_url: str = UNSET, json: bool = False, limit: str = UNSET) -> int:
     """List the runs, newest first.
 
     Examples:
@@ -71,11 +70,17 @@ def runs(*, project: str = ".", json: bool = False, limit: str = UNSET) -> int:
         if not json:
             say(table(rows) if summaries else "no runs found")
 
-    return finish(housekeeping.runs(Path(project), most), show)
+    return finish(housekeeping.runs(workspace_at(project, state_url), most), show)
 
 
 def clean(
-    *, project: str = ".", keep_last: str = UNSET, older_than: str = UNSET, purge: bool = False, dry_run: bool = False
+    *,
+    project: str = ".",
+    state_url: str = UNSET,
+    keep_last: str = UNSET,
+    older_than: str = UNSET,
+    purge: bool = False,
+    dry_run: bool = False,
 ) -> int:
     """Delete the staging of old runs.
 
@@ -93,13 +98,15 @@ def clean(
     kept, age = whole_number("1" if keep_last == UNSET else keep_last, 0), duration_ms(older_than)
     if kept is None or (older_than != UNSET and not age):
         return usage("the value is not valid", "write it like --keep-last 5 or --older-than 30d", Code.CLEAN_VALUE)
-    swept = housekeeping.clean(Path(project), keep_last=kept, older_than_ms=age, purge=purge, dry_run=dry_run)
+    swept = housekeeping.clean(
+        workspace_at(project, state_url), keep_last=kept, older_than_ms=age, purge=purge, dry_run=dry_run
+    )
     return finish(
         swept, lambda result: say(swept_line(result, "dry run: would have cleaned" if dry_run else "cleaned"))
     )
 
 
-def state_show(only: str = "", *, project: str = ".") -> int:
+def state_show(only: str = "", *, project: str = ".", state_url: str = UNSET) -> int:
     """Show the watermarks and sync tokens.
 
     KEY is CONNECTION.ENTITY. With it, also shows the value that each run arrived at, and the edits made by hand.
@@ -110,7 +117,7 @@ def state_show(only: str = "", *, project: str = ".") -> int:
     """
     from pz_shell.api import state
 
-    result = state.show(Path(project), only or None)
+    result = state.show(workspace_at(project, state_url), only or None)
     if isinstance(result, Failure):
         return 1 if refuse(result.failure()) and result.failure()[0].code is Code.BAD_STATE else 2
     watermarks, tokens, history, edits = result.unwrap()
@@ -139,7 +146,9 @@ def state_show(only: str = "", *, project: str = ".") -> int:
     return 0
 
 
-def _confirm(proposed: "Result[Edit, Problems]", project: str, reason: str, dry_run: bool, yes: bool) -> int:
+def _confirm(
+    proposed: "Result[Edit, Problems]", project: str, state_url: str, reason: str, dry_run: bool, yes: bool
+) -> int:
     from pz_shell.api import state
 
     def ask(edit: "Edit") -> int:
@@ -151,7 +160,7 @@ def _confirm(proposed: "Result[Edit, Problems]", project: str, reason: str, dry_
         if dry_run or not (yes or sys.stdin.readline().strip().lower() in ("y", "yes")):
             say("nothing was changed")
             return 0
-        return finish(state.apply(Path(project), edit, reason or None), lambda _: say("done"))
+        return finish(state.apply(workspace_at(project, state_url), edit, reason or None), lambda _: say("done"))
 
     return finish(proposed, ask)
 
@@ -160,6 +169,7 @@ def state_set(
     key: str,
     *,
     project: str = ".",
+    state_url: str = UNSET,
     value: str = "",
     cursor: str = "",
     type: str = "",
@@ -178,12 +188,24 @@ def state_set(
     if not value:
         return usage("--value is missing", "give the new watermark", Code.STATE_ARGUMENTS)
     return _confirm(
-        state.propose_set(Path(project), key, value, cursor or None, type or None), project, reason, dry_run, yes
+        state.propose_set(workspace_at(project, state_url), key, value, cursor or None, type or None),
+        project,
+        state_url,
+        reason,
+        dry_run,
+        yes,
     )
 
 
 def state_rollback(
-    key: str, *, project: str = ".", to_run: str = "", reason: str = "", dry_run: bool = False, yes: bool = False
+    key: str,
+    *,
+    project: str = ".",
+    state_url: str = UNSET,
+    to_run: str = "",
+    reason: str = "",
+    dry_run: bool = False,
+    yes: bool = False,
 ) -> int:
     """Put a watermark back to where an earlier run left it.
 
@@ -194,10 +216,14 @@ def state_rollback(
 
     if not to_run:
         return usage("--to-run is missing", f"pick a run from `pz state show {key}`", Code.STATE_ARGUMENTS)
-    return _confirm(state.propose_rollback(Path(project), key, to_run), project, reason, dry_run, yes)
+    return _confirm(
+        state.propose_rollback(workspace_at(project, state_url), key, to_run), project, state_url, reason, dry_run, yes
+    )
 
 
-def state_clear(key: str, *, project: str = ".", reason: str = "", dry_run: bool = False, yes: bool = False) -> int:
+def state_clear(
+    key: str, *, project: str = ".", state_url: str = UNSET, reason: str = "", dry_run: bool = False, yes: bool = False
+) -> int:
     """Remove a watermark, so that the next run reads everything.
 
     Examples:
@@ -205,10 +231,12 @@ def state_clear(key: str, *, project: str = ".", reason: str = "", dry_run: bool
     """
     from pz_shell.api import state
 
-    return _confirm(state.propose_clear(Path(project), key), project, reason, dry_run, yes)
+    return _confirm(
+        state.propose_clear(workspace_at(project, state_url), key), project, state_url, reason, dry_run, yes
+    )
 
 
-def schema_accept(*keys: str, project: str = ".") -> int:
+def schema_accept(*keys: str, project: str = ".", state_url: str = UNSET) -> int:
     """Make the columns that sources showed last their drift baseline.
 
     With no KEY, accepts every source that differs. It opens no connection.
@@ -223,4 +251,4 @@ def schema_accept(*keys: str, project: str = ".") -> int:
         lines = [f"{key}: {change}" for key, changes in accepted.items() for change in changes]
         say("\n".join([*lines, f"accepted {len(lines)} schema change(s)" if lines else "nothing to accept"]))
 
-    return finish(state.accept_schemas(Path(project), keys), show)
+    return finish(state.accept_schemas(workspace_at(project, state_url), keys), show)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from pz_shell.cli import cdc_verbs as cdc
 from pz_shell.cli import project_verbs as project
 from pz_shell.cli import run_verbs as run
 from pz_shell.cli import state_verbs as state
@@ -12,6 +13,6 @@ VERBS: dict[str, Callable[..., int]] = {
         *(project.init, project.validate, project.compile, project.plan, project.ls),
         *(run.run, run.test, run.retry, state.runs, state.clean),
         *(state.state_show, state.state_set, state.state_rollback, state.state_clear, state.schema_accept),
-        project.connectors,
+        *(cdc.cdc_status, cdc.cdc_drop, project.connectors),
     )
 }

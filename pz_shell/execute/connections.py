@@ -40,7 +40,7 @@ def connections_for(
 ) -> Result[Connections, Problems]:
     used = [manifest.connections[name] for name in sorted(set(names))]
     resolved, failures = partition(resolve(connection, environ) for connection in used)
-    failures += [(problem,) for connection in used if (problem := _missing_driver(connection))]
+    failures += [(problem,) for connection in used if (problem := missing_driver(connection))]
     if failures:
         return Failure(in_order(problem for problems in failures for problem in problems))
     pairs = list(zip(used, resolved, strict=True))
@@ -60,7 +60,7 @@ def connections_for(
     )
 
 
-def _missing_driver(connection: Connection) -> Problem | None:
+def missing_driver(connection: Connection) -> Problem | None:
     driver = connection.spec.driver
     if driver is None or all(map(find_spec, driver.modules)):
         return None

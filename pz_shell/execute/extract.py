@@ -3,9 +3,9 @@
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
-from pz_connectors.abi import Connector, ConnectorError, ReadRequest, SqlError
+from pz_connectors.abi import Capturing, Connector, ConnectorError, ReadRequest, SqlError
 from pz_pure.artifacts.events import Notice, SourceDrifted
 from pz_pure.codes import Code
 from pz_pure.columns.types import UNKNOWN, Column, reported_type
@@ -13,7 +13,8 @@ from pz_pure.compile.delivery import contract_cursor_type
 from pz_pure.compile.manifest import SourceLoad
 from pz_pure.plan.plan import Step
 from pz_pure.plan.pushdown import Pushdown
-from pz_pure.project.model import Engine, Feed, Incremental
+from pz_pure.project.model import Capture, Engine, Incremental
+from pz_pure.run.changes import deletes_table
 from pz_pure.run.journal import Request, Staged
 from pz_pure.run.messages import Deferred, Failed, Finished, Start
 from pz_pure.run.results import Progress, Work
@@ -35,6 +36,7 @@ from pz_pure.state.entries import (
     watermark_of,
 )
 from pz_pure.state.marks import Mark, cursor_type_of, parse_mark
+from pz_shell.execute.capture import land_changes
 from pz_shell.execute.job import Job
 from pz_shell.execute.source import has_a_row, land, unchanged
 
@@ -58,7 +60,13 @@ class Extraction:
         self._table = staged(start.node)
         native = step.strategy == "native_scan"
         self._request = ReadRequest(
-            load.entity, load.read, step.pushdown, native, engine.batch_bytes, known=self._known_columns()
+            load.entity,
+            load.read,
+            step.pushdown,
+            native,
+            engine.batch_bytes,
+            known=self._known_columns(),
+            connection=load.connection,
         )
 
     def run(self, connector: Callable[[], Connector]) -> Finished | Deferred | Failed:
@@ -76,6 +84,9 @@ class Extraction:
         if not earlier.files:
             cause = f"the staging of run {earlier.run_id} is gone, in use or incomplete"
             with suppress(SqlError):
+                if earlier.progress and earlier.progress.captured:
+                    self._job.staging.drop(deletes_table(name))
+                    self._job.staging.copy_table(self._memory.staging_of(earlier.run_id), deletes_table(name))
                 if self._job.staging.copy_table(self._memory.staging_of(earlier.run_id), name) == earlier.rows:
                     return Finished(
                         name,
@@ -106,19 +117,24 @@ class Extraction:
             return event._replace(work=event.work._replace(progress=Progress(None, partial=True)))
         if isinstance(sync, Incremental):
             return self._slice(connector, sync)
-        if not isinstance(sync, Feed):
+        if sync is None:
             return self._land(connector)
-        stored = self._stored("sync-state")
-        token = token_of(stored).token if stored and not asked.full_refresh else None
-        event, offered = self._land(connector, token=token), self._job.token
-        new = (
-            Token(offered, self._memory.run_id, self._types_to_remember()).payload
-            if offered and offered != token
-            else stored
-        )
-        return event._replace(
-            work=event.work._replace(progress=Progress(Change("sync-state", self._load.key, stored, new)))
-        )
+        stored, captured = self._stored("sync-state"), None
+        token = token_of(stored).token if stored else None
+        if isinstance(sync, Capture):
+            request = self._request._replace(
+                token=token, afresh=asked.full_refresh, leaves_no_trace=asked.verb != "run"
+            )
+            work, captured = land_changes(self._job, cast("Capturing", connector), request)
+            event = Finished(self._start.node, work)
+        else:
+            token = None if asked.full_refresh else token
+            event = self._land(connector, token=token)
+        offered, new = self._job.token, stored
+        if offered and offered != token:
+            new = Token(offered, self._memory.run_id, self._types_to_remember()).payload
+        progress = Progress(Change("sync-state", self._load.key, stored, new), captured=captured)
+        return event._replace(work=event.work._replace(progress=progress))
 
     def _land(
         self, connector: Connector, bounds: slices.Bounds | None = None, token: str | None = None

@@ -10,6 +10,7 @@ from pz_pure.columns.conform import raised_by_guard
 from pz_pure.compile.manifest import Node, SourceLoad
 from pz_pure.run.rehearsal import sql_problem
 from pz_pure.run.results import NodeError
+from pz_shell.store.local import StoreError
 
 _BY_ERRNO = {
     errno.ENOSPC: (Code.DISK_FULL, "free some space, for instance with `pz clean`, then run `pz retry`"),
@@ -25,12 +26,16 @@ def failure_of(error: BaseException, node: Node | None = None, *, connector: boo
     """The result may hold secrets, so it must be masked before it is shown."""
     if isinstance(error, ConnectorError):
         return error.error
+    if isinstance(error, StoreError):
+        return NodeError(error.problem.code, error.problem.message, error.problem.hint)
     text = str(error)
     if isinstance(error, SqlError) and (guard := raised_by_guard(text)):
         if guard[0] is Code.CURSOR_MISMATCH:
             return NodeError(
                 *guard, "declare the cursor's type in `columns`; if it has changed, run with --full-refresh"
             )
+        if guard[0] is Code.SCHEMA_MISMATCH:
+            return NodeError(*guard, "correct the value, alter the column, or let `schema_policy: evolve` widen it")
         if node and isinstance(node.work, SourceLoad):
             return NodeError(
                 *guard, "correct the value, or declare a type that holds it, such as varchar, in `columns`"

@@ -6,21 +6,21 @@ from collections.abc import Callable, Mapping
 from contextlib import closing, suppress
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar, cast
 
-from returns.result import Failure
-
+from pz_connectors.abi import Capturing, ConnectorError, ReadRequest
 from pz_pure.artifacts.events import Happening, NodeCompleted, Notice, RunCompleted, RunEvent, RunStarted, masked
 from pz_pure.artifacts.run_results import RunHeader
 from pz_pure.compile.manifest import SinkWrite, SourceLoad
 from pz_pure.plan.budget import memory_limit
 from pz_pure.plan.plan import Plan
 from pz_pure.problems import Problem, Problems
+from pz_pure.project.model import Capture
 from pz_pure.run.journal import Intent, Request, line
 from pz_pure.run.results import NodeResult, RunStatus, Work, tally, verdict
 from pz_pure.run.resume import Resumption, first_record, progress_that_counts, staged_entry
 from pz_pure.state.advance import advance, first_baselines
-from pz_pure.state.entries import Payload, Scope
+from pz_pure.state.entries import Change, Payload, Scope, token_of
 from pz_pure.state.marks import Mark
 from pz_shell.execute.clock import Clock, SystemClock
 from pz_shell.execute.connections import Connections
@@ -28,9 +28,9 @@ from pz_shell.execute.extract import Memory
 from pz_shell.execute.failures import failure_of
 from pz_shell.execute.runner import Runner, Surroundings
 from pz_shell.store.history import sweep
+from pz_shell.store.local import RUNS, LocalStore, StoreError
 from pz_shell.store.machine import available_memory
-from pz_shell.store.runs import RUNS, STAGING, RunDirectory, new_run_id, timestamp
-from pz_shell.store.state import StateStore
+from pz_shell.store.runs import STAGING, RunDirectory, new_run_id, timestamp
 from pz_shell.workbench.duck import open_staging
 
 T = TypeVar("T")
@@ -85,7 +85,7 @@ class Ready(NamedTuple):
     selected: frozenset[str]
     connections: Connections
     warnings: Problems
-    store: StateStore
+    store: LocalStore
     state: Mapping[Scope, Mapping[str, Payload]]
     identities: Mapping[str, str]
     resumption: Resumption
@@ -115,7 +115,10 @@ class Run:
             ready.retry_of,
         )
         controls.on_start()
-        self._directory = RunDirectory(ready.project, RunHeader(watch.run_id, timestamp(watch.started)), record)
+        self._mirror = ready.store.mirror(watch.run_id)
+        self._directory = RunDirectory(
+            ready.project, RunHeader(watch.run_id, timestamp(watch.started)), record, self._mirror
+        )
 
     def _emit(self, unmasked: Happening) -> None:
         if isinstance(unmasked, NodeCompleted):
@@ -124,7 +127,8 @@ class Run:
         if isinstance(what, NodeCompleted):
             self._results.append(what.result)
             self._directory.record(what.result)
-        self._controls.on_event(RunEvent(timestamp(), self._watch.run_id, what))
+        self._mirror.event(event := RunEvent(timestamp(), self._watch.run_id, what))
+        self._controls.on_event(event)
 
     def _journal(self, result: NodeResult) -> None:
         name, ready = result.node.name, self._ready
@@ -160,7 +164,7 @@ class Run:
     def _record_intent(self, name: str, intent: Intent) -> None:
         if self._journal_error:
             raise self._journal_error
-        self._directory.append(line("intent", name, intent), durable=intent.appends)
+        self._directory.append(line("intent", name, intent), durable=intent.appends, commits=True)
 
     def go(self) -> Outcome:
         ready, watch, directory = self._ready, self._watch, self._directory
@@ -178,7 +182,7 @@ class Run:
             try:
                 phases = watch.after("finalize", watch.phases)
                 directory.finish(directory.header._replace(status=status, finished_at=timestamp(), phases_ms=phases))
-            except OSError as error:
+            except (OSError, StoreError) as error:
                 self._emit(self._problem(error))
                 status, code = "fatal", code or 3
         duration = int((time.perf_counter() - watch.began) * 1000)
@@ -186,9 +190,11 @@ class Run:
             RunCompleted(status, tally(self._results), duration, watch.phases, directory.results_file.as_posix())
         )
         if (keep_last := self._manifest.engine.keep_last) and not self._controls.cancelled():
-            with suppress(OSError, ValueError):
-                if any(swept := sweep(ready.project, keep_last, automatic=True)):
+            with suppress(OSError, ValueError, StoreError):
+                if any(swept := sweep(ready.store, keep_last, automatic=True)):
                     self._emit(swept)
+        with suppress(StoreError):
+            self._mirror.flush()
         return Outcome(
             watch.run_id, status, code, tuple(self._results), ready.project / directory.results_file, self._advanced
         )
@@ -260,14 +266,33 @@ class Run:
         if ready.request.verb == "run":
             changes += first_baselines(self._results, ready.state.get("schemas", {}), self._watch.run_id)
         for change in changes:
-            if isinstance(result := ready.store.swap(change), Failure):
+            try:
+                ready.store.swap(change)
+            except StoreError as error:
                 saved = False
-                for problem in result.failure():
-                    self._emit(problem)
+                self._emit(error.problem)
+            else:
+                self._confirm(change)
         if saved:
             with suppress(OSError):
                 self._directory.append(line("finished", list(settled)))
         return saved
+
+    def _confirm(self, change: Change) -> None:
+        """The next run does this too, so a failure only holds the source's log a while longer."""
+        for load in self._manifest.sources(self._progress.keys() & self._manifest.nodes.keys()).values():
+            if (
+                (change.scope, change.key) == ("sync-state", load.key)
+                and isinstance(load.read.sync, Capture)
+                and change.new
+            ):
+                request = ReadRequest(
+                    load.entity, load.read, token=token_of(change.new).token, connection=load.connection
+                )
+                try:
+                    cast("Capturing", self._ready.connections.connectors[load.connection]()).confirm(request)
+                except ConnectorError as error:
+                    self._emit(Notice("warning", f"{load.key} keeps its log until the next run: {error}"))
 
     def _problem(self, error: Exception) -> Problem:
         failure = failure_of(error)

@@ -162,7 +162,7 @@ class Runner:
                 bucket = self._buckets.get(node.connection or "")
                 requests = Requests(node, failures, around.memory.run_id + name, around.clock, bucket, tell)
                 job = self._jobs[name] = Job(node, around.workbench, around.scratch, tell, requests)
-                above = self._sources_above(name) if isinstance(node.work, Check) else []
+                above = self._sources_above(name) if isinstance(node.work, Check | SinkWrite) else []
                 self._submit(pool, name, partial(self._execute, job, command, above))
             case Commit(name):
                 files = [file for work in self._sources_above(name) for file in work.files]
@@ -209,5 +209,5 @@ class Runner:
             case SinkWrite():
                 token = write_token(around.memory.run_id, step.node)
                 connector = around.connectors[work.connection]()
-                write = self._writes[start.node] = OpenWrite(job, work, self._plan.manifest, connector, token)
+                write = self._writes[start.node] = OpenWrite(job, work, self._plan.manifest, connector, token, above)
                 return write.prepare(step.strategy == "native_copy")

@@ -3,16 +3,16 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 
-from pz_connectors.abi import Connector, ConnectorError, Query, WriteRequest
+from pz_connectors.abi import Connector, ConnectorError, Query, Removal, WriteRequest
 from pz_pure.artifacts.events import KeysCollapsed
 from pz_pure.codes import Code
 from pz_pure.compile.gates import redacted_above
-from pz_pure.compile.manifest import Manifest, SinkWrite
+from pz_pure.compile.manifest import Manifest, Route, SinkWrite
 from pz_pure.project.model import Write
-from pz_pure.run import merging
+from pz_pure.run import changes, merging
 from pz_pure.run.journal import Intent
 from pz_pure.run.messages import Finished, Prepared, Stopped
-from pz_pure.run.results import FileIdentity, NodeError
+from pz_pure.run.results import Captured, FileIdentity, NodeError, Work
 from pz_pure.spec import Capability
 from pz_pure.sqltext import staged
 from pz_shell.execute.job import Job
@@ -20,7 +20,9 @@ from pz_shell.execute.source import check_unchanged
 
 
 class OpenWrite:
-    def __init__(self, job: Job, sink: SinkWrite, manifest: Manifest, connector: Connector, token: str) -> None:
+    def __init__(
+        self, job: Job, sink: SinkWrite, manifest: Manifest, connector: Connector, token: str, above: Sequence[Work]
+    ) -> None:
         self._job, self._sink, self._manifest, self._token = job, sink, manifest, token
         self._redacted = redacted_above(manifest, sink)
         self._collapsed = 0
@@ -28,7 +30,9 @@ class OpenWrite:
         self._query, write = Query(sql, job.staging.columns(sql)), sink.write
         if write.strategy == "merge":
             write = self._keep_winners()
-        request = WriteRequest(sink.entity, write, token, manifest.engine.batch_bytes, self._redacted)
+        captured = next((work.progress.captured for work in above if work.progress and work.progress.captured), None)
+        removal = self._removal(sink.route, captured, write) if sink.route and captured else None
+        request = WriteRequest(sink.entity, write, token, manifest.engine.batch_bytes, self._redacted, removal=removal)
         self._session = connector.write(request, job)
         self._rows = 0
 
@@ -47,6 +51,17 @@ class OpenWrite:
             job.emit(KeysCollapsed(job.node, merge.write.keys, census[2], census[0] - census[1]))
         self._query, self._collapsed = self._query._replace(sql=winners.sql), census[0] - census[1]
         return merge.write
+
+    def _removal(self, route: Route, captured: Captured, write: Write) -> Removal:
+        staging, removals = self._job.staging, changes.removals(route, captured, write.keys, self._query.sql)
+        if isinstance(removals, NodeError):
+            raise ConnectorError(*removals)
+        if staging.rows(removals.strays):
+            raise ConnectorError(*changes.STRAY_KEYS)
+        if write.on_delete == "soft":
+            sql = f"SELECT *, NULL::TIMESTAMPTZ AS {changes.DELETED_AT} FROM ({self._query.sql})"
+            self._query = Query(sql, staging.columns(sql))
+        return Removal(Query(removals.keys, staging.columns(removals.keys)) if removals.keys else None)
 
     @contextmanager
     def _aborting(self) -> Iterator[None]:

@@ -54,15 +54,19 @@ def has_a_row(job: Job, connector: Connector, request: ReadRequest) -> bool:
     )
 
 
+def landing_of(query: Query | Scan, guarded: bool, request: ReadRequest) -> Landing:
+    result = landing(query.sql, query.columns, request.read.contract, request.pushdown, guarded, request.bounds)
+    if isinstance(result, NodeError):
+        raise ConnectorError(*result)
+    return result
+
+
 def _reading(
     job: Job, connector: Connector, request: ReadRequest, use: Callable[[Landing, tuple[FileIdentity, ...]], T]
 ) -> T:
     def attempt(query: Query | Scan) -> T:
         guarded, files = (query.guarded, query.files) if isinstance(query, Scan) else (decodes, ())
-        result = landing(query.sql, query.columns, request.read.contract, request.pushdown, guarded, request.bounds)
-        if isinstance(result, NodeError):
-            raise ConnectorError(*result)
-        return use(result, files)
+        return use(landing_of(query, guarded, request), files)
 
     data = connector.read(request, job)
     decodes = isinstance(data, Stream) and any("error(" in item for item in data.items)

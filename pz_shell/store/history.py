@@ -11,32 +11,19 @@ from typing import Any
 from pz_pure.artifacts.events import RetentionSwept
 from pz_pure.run.history import to_sweep, undone, worth_keeping
 from pz_pure.run.journal import Record, parse_journal
-from pz_shell.store.locks import live_runs
-from pz_shell.store.runs import JOURNAL, RESULTS, RUNS, SCRATCH, STAGING
+from pz_shell.store.local import RUNS, LocalStore
+from pz_shell.store.runs import SCRATCH, STAGING
 
 
-def run_ids(project: Path) -> list[str]:
-    """Newest first."""
-    return (
-        sorted((entry.name for entry in os.scandir(project / RUNS) if entry.is_dir()), reverse=True)
-        if (project / RUNS).is_dir()
-        else []
-    )
+def records(store: LocalStore, ids: Iterable[str]) -> Iterator[Record]:
+    return (parse_journal(run_id, text) for run_id, text in store.journals(ids))
 
 
-def records(project: Path, ids: Iterable[str]) -> Iterator[Record]:
-    for run_id in ids:
-        with suppress(FileNotFoundError):
-            yield parse_journal(
-                run_id, (project / RUNS / run_id / JOURNAL).read_text(encoding="utf-8", errors="replace")
-            )
-
-
-def results(project: Path) -> Iterator[dict[str, Any]]:
+def results(store: LocalStore) -> Iterator[dict[str, Any]]:
     """Each run's run_results.json, newest first. One that cannot be read is passed over."""
-    for run_id in run_ids(project):
-        with suppress(OSError, ValueError):
-            document = json.loads((project / RUNS / run_id / RESULTS).read_bytes())
+    for _, text in store.results(store.run_ids()):
+        with suppress(ValueError):
+            document = json.loads(text)
             if isinstance(document, dict) and {"runId", "status", "startedAt", "nodes"} <= document.keys():
                 yield document
 
@@ -48,7 +35,7 @@ def _size(path: Path) -> int:
 
 
 def sweep(
-    project: Path,
+    store: LocalStore,
     keep_last: int,
     newer_than: str | None = None,
     *,
@@ -57,19 +44,22 @@ def sweep(
     dry_run: bool = False,
 ) -> RetentionSwept:
     """An `automatic` sweep spares what a retry needs. No sweep touches a live run."""
-    ids = run_ids(project)
-    with live_runs(project) as live:
-        spared = {*live, *(staged.run_id for record in records(project, live) for staged in record.staged.values())}
+    project = store.project
+    ids = sorted({*store.run_ids(), *LocalStore(project).run_ids()}, reverse=True)
+    with store.live_runs() as live:
+        spared = {*live, *(staged.run_id for record in records(store, live) for staged in record.staged.values())}
     old = [
         run_id
         for run_id in to_sweep(ids, keep_last, newer_than)
         if purge or os.path.exists(f"{project}/{RUNS}/{run_id}/{STAGING}")
     ]
-    if automatic and any(undone(record) for record in records(project, old)):
-        spared |= worth_keeping(records(project, (run_id for run_id in ids if run_id >= old[-1])))
+    if automatic and any(undone(record) for record in records(store, old)):
+        spared |= worth_keeping(records(store, (run_id for run_id in ids if run_id >= old[-1])))
     swept = RetentionSwept()
     for run_id in (run_id for run_id in dict.fromkeys((*old, *ids[:keep_last])) if run_id not in spared):
         folder = project / RUNS / run_id
+        if purge and run_id in old and not dry_run and store.forget(run_id) and not folder.exists():
+            swept = swept._replace(runs=swept.runs + 1)
         whole = [folder] if purge else [folder / STAGING, folder / f"{STAGING}.wal"]
         for path in (folder / SCRATCH, *(whole if run_id in old else ())):
             try:

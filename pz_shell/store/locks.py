@@ -39,6 +39,10 @@ def live_runs(project: Path) -> Iterator[dict[str, list[str]]]:
         yield runs
 
 
+def taken(wanted: Mapping[str, str], others: Mapping[str, list[str]]) -> dict[str, str]:
+    return {wanted[claim]: other for other, claims in others.items() for claim in claims if claim in wanted}
+
+
 @contextmanager
 def claiming(project: Path, run_id: str, wanted: Mapping[str, str]) -> Iterator[dict[str, str]]:
     """`wanted` maps each claim to its node. Gives the nodes that other runs hold, each with that run's id."""
@@ -46,12 +50,11 @@ def claiming(project: Path, run_id: str, wanted: Mapping[str, str]) -> Iterator[
     handle = None
     try:
         with live_runs(project) as others:
-            taken = {wanted[claim]: other for other, claims in others.items() for claim in claims if claim in wanted}
-            if not taken:
+            if not (held := taken(wanted, others)):
                 handle = file.open("wb", buffering=0)
                 fcntl.flock(handle, fcntl.LOCK_EX)
                 handle.write(json.dumps(sorted(wanted)).encode())
-        yield taken
+        yield held
     finally:
         if handle:
             file.unlink(missing_ok=True)

@@ -11,9 +11,9 @@ from pz_pure.artifacts.run_results import RunHeader, node_json, results_json, re
 from pz_pure.compile.manifest import SinkWrite
 from pz_pure.run.journal import Record, begin_line
 from pz_pure.run.results import NodeResult
+from pz_shell.store.local import JOURNAL, RESULTS, RUNS, Mirror, StoreError
 
-RUNS = Path(".pz/runs")
-RESULTS, STAGING, JOURNAL, SCRATCH = "run_results.json", "staging.duckdb", "journal.ndjson", "tmp"
+STAGING, SCRATCH = "staging.duckdb", "tmp"
 
 
 def timestamp(moment: datetime | None = None) -> str:
@@ -25,8 +25,8 @@ def new_run_id(moment: datetime) -> str:
 
 
 class RunDirectory:
-    def __init__(self, project: Path, header: RunHeader, record: Record) -> None:
-        self.header = header
+    def __init__(self, project: Path, header: RunHeader, record: Record, mirror: Mirror) -> None:
+        self.header, self._mirror = header, mirror
         self.results_file = RUNS / header.run_id / RESULTS
         self._results = project / self.results_file
         self.staging = self._results.with_name(STAGING)
@@ -35,14 +35,17 @@ class RunDirectory:
         self._size = 0
         self._written = self._cost = 0.0
         self._due: float | None = None
+        mirror.results(results_json(header, ()))
+        mirror.journal(begin_line(record), durable=True)
         self._results.parent.mkdir(parents=True)
         replace_text(self._results.with_name(JOURNAL), begin_line(record), durable=True)
         sync(project / RUNS)
         self._journal = os.open(self._results.with_name(JOURNAL), os.O_WRONLY | os.O_APPEND)
         self._write()
 
-    def append(self, line: str, durable: bool = False) -> None:
-        """To the journal, from any thread."""
+    def append(self, line: str, durable: bool = False, commits: bool = False) -> None:
+        """To the journal, from any thread. If a sink `commits` next, the store must have the line first."""
+        self._mirror.journal(line, commits)
         data = line.encode()
         if os.write(self._journal, data) < len(data):
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
@@ -64,7 +67,7 @@ class RunDirectory:
         if self._due is not None and time.monotonic() >= self._due:
             try:
                 self._write()
-            except OSError:
+            except (OSError, StoreError):
                 self._due = time.monotonic() + 1
 
     def finish(self, header: RunHeader) -> None:
@@ -75,5 +78,7 @@ class RunDirectory:
         began = time.monotonic()
         text = results_json(self.header, self._nodes)
         replace_text(self._results, text)
+        self._mirror.results(text)
+        self._mirror.flush()
         self._written, self._size, self._due = time.monotonic(), len(text), None
         self._cost = self._written - began

@@ -5,7 +5,7 @@ import json
 from pz_connectors.localfiles import PLUGIN
 from pz_connectors.registry import Registry
 from pz_pure.codes import Code
-from pz_pure.project import connections, entities, resilience, settings, sidecars, sync
+from pz_pure.project import connections, entities, resilience, settings, sidecars, state, sync
 from pz_shell.cli import manual
 from pz_shell.cli.verbs import VERBS
 
@@ -45,7 +45,7 @@ def options():
         ("### engine.duckdb", settings.DUCKDB),
         ("### engine.breaker", resilience.BREAKER),
         ("### retention", settings.RETENTION),
-        ("### state", settings.STATE),
+        ("### state", state.STATE),
         ("## Every connection", connections.CONNECTION),
         ("### retry", resilience.RETRY),
         ("### rate_limit", resilience.RATE_LIMIT),

@@ -1,10 +1,10 @@
 """Every kind of statement that the SQL Server connector sends. No server is needed to build them."""
 
-from pz_connectors.abi import ReadRequest
+from pz_connectors.abi import Query, ReadRequest, Removal, WriteRequest
 from pz_connectors.databases import applying, fitting, selecting
 from pz_connectors.databases.dialect import Target
 from pz_connectors.databases.options import Table
-from pz_connectors.sqlserver import statements
+from pz_connectors.sqlserver import change_tables, statements
 from pz_connectors.sqlserver.dialect import SqlServer
 from pz_pure.columns.types import Column, parse_type
 from pz_pure.options import Options
@@ -13,6 +13,7 @@ from pz_pure.plan.pushdown import Pushdown
 from pz_pure.project.model import Read, Write
 from pz_pure.state.marks import parse_mark
 from pz_pure.state.slices import Bounds, Edge
+from pz_shell.store.tables import Tables
 
 DIALECT, TABLE = SqlServer(), Table("sales", "o'rder]s")
 LATIN = "SQL_Latin1_General_CP1_CI_AS"
@@ -43,10 +44,44 @@ def fits(types, target, write, ask):
     return fitting.fitted(DIALECT, pairs, write, survey and ask(survey)[0])
 
 
-def _write(types, target, ask, strategy, keys=(), policy="fail_on_change", order_by=(), **options):
-    write = Write(strategy, keys, (), policy, Options({"tablock": True, **options}), order_by=order_by)
-    script = applying.script(DIALECT, TABLE, target, fits(types, target, write, ask), write, "0" * 32)
-    return [*script.before, *script.folded_keys, *script.after, *script.commit]
+def _write(
+    types, target, ask, strategy, keys=(), policy="fail_on_change", order_by=(), on_delete=None, removal=None, **options
+):
+    write = Write(
+        strategy, keys, (), policy, Options({"tablock": True, **options}), order_by=order_by, on_delete=on_delete
+    )
+    script = applying.script(
+        DIALECT, TABLE, target, fits(types, target, write, ask), WriteRequest("", write, "0", removal=removal)
+    )
+    steps = (step for step in (*script.steps, *script.commit) if not isinstance(step, applying.Load))
+    return [sql for step in steps for sql in (getattr(step, "sql", step), *getattr(step, "statements", ()))]
+
+
+def _store():
+    tables, entry = Tables(DIALECT, "pz", "o'project"), {"scope": "watermarks", "state_key": "a.b"}
+    return [
+        *tables.migrating(0),
+        *(DIALECT.lock("name", release) for release in (False, True)),
+        tables.select("run_id, seq, lines", "run_journal", run_id=["a", "b"]),
+        tables.delete("state", **entry),
+        tables.insert("state", {**entry, "payload": "{}", "updated_at": "now"}),
+        tables.update("runs", {"events_dropped": 0, "results": "{}"}, run_id="a"),
+    ]
+
+
+def _capture():
+    fields = [*change_tables.HEADER, *FIELDS[:3]]
+    relation = change_tables.changes_relation("sales_orders", FIELDS[:3], "2A", "FF")
+    carriers = [DIALECT.carrier(field, DIALECT.quote(field.name), None) for field in fields]
+    return [
+        change_tables.DATABASE_SQL,
+        *(
+            each(TABLE, "sales_orders").rstrip(";")
+            for each in (change_tables.range_sql, change_tables.enabling, change_tables.disabling)
+        ),
+        change_tables.columns_sql("sales_orders"),
+        selecting.select(selecting.sending(carriers), relation, None),
+    ]
 
 
 def _reads():
@@ -99,6 +134,18 @@ def sections(ask):
         **_reads(),
         "new table": _write(DATA | MORE, None, ask, "merge", ("id", "code"), columns={"amount": "decimal(12,2)"}),
         "append, which grows a sized column": _write(DATA, target, ask, "append", tablock=False),
+        "merge on a natural key": _write(
+            {"id": "int", "code": "varchar", "seen": "timestamp"}, target, ask, "merge", ("code",)
+        ),
+        "state store": _store(),
+        "change capture": _capture(),
+        **{
+            f"on_delete: {how}, {what}": _write(
+                {"id": "int", **marker}, target, ask, "merge", ("id",), "additive", (), how, removal
+            )
+            for how, marker in (("delete", {}), ("soft", {"_pz_deleted_at": "timestamptz"}))
+            for what, removal in (("some keys", Removal(Query("", ()))), ("after a snapshot", Removal(None)))
+        },
         "replace": _write({"code": "varchar"}, target, ask, "replace"),
         "replace by truncating": _write({"code": "varchar"}, target, ask, "replace", truncate=True),
         "merge that evolves": _write(

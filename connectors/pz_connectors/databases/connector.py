@@ -4,10 +4,11 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from pz_connectors.abi import Context, ReadRequest, Stream, WriteRequest, WriteSession
+from pz_connectors.abi import ConnectorError, Context, ReadRequest, Stream, WriteRequest, WriteSession
 from pz_connectors.databases import reading
 from pz_connectors.databases.link import Link, Purpose
 from pz_connectors.databases.writing import TableWrite
+from pz_pure.codes import Code
 from pz_pure.options import Options
 
 
@@ -16,6 +17,9 @@ class Database:
         self._link, self._purpose = link, Purpose(options, project, False, [])
 
     def _unopened(self, writes: bool) -> Link:
+        for key in ("ssl_ca", "ssl_cert", "ssl_key"):
+            if (file := self._purpose.file(key)) and not file.is_file():
+                raise ConnectorError(Code.FILE_MISSING, f"there is no file {file}", f"correct `{key}`")
         return self._link(self._purpose._replace(writes=writes))
 
     @contextmanager

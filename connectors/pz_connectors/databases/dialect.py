@@ -31,6 +31,7 @@ class Field(NamedTuple):
     collation: str | None = None
     required: bool = False
     identity: bool = False
+    """Whether the database numbers it, and refuses to update it."""
     fixed: bool = False
     """Whether something other than its kind keeps its type from being changed."""
 
@@ -44,6 +45,9 @@ class Target(NamedTuple):
     """Why a write to it could not be rolled back."""
     unique: tuple[frozenset[str], ...] = ()
     """Sets of columns on which `INSERT ... ON CONFLICT` can match."""
+    hides_rows: bool = False
+    refers_only_to_itself: bool = False
+    """Whether foreign keys point at it, and all of them are its own."""
 
 
 class Carrier(NamedTuple):
@@ -61,7 +65,8 @@ class Shape(NamedTuple):
 
     longest: int | None = None
     keys: int = 0
-    """If it is a merge key, how many of them there are."""
+    """If it is a merge key, how many of those are text."""
+    other_keys: int = 0
 
 
 def split_type(native: str) -> tuple[str, list[int]]:
@@ -106,10 +111,13 @@ class Dialect:
     loads_in_transaction = True
     """Whether a bulk load is part of the link's transaction, so that it may go straight into the target."""
     sizes_text = False
+    deletes_by_join = False
     wide_integers = True
     widening_kinds: frozenset[str] = frozenset()
     unbounded_text = "text"
+    sized_text = "varchar"
     before_commit: Sequence[str] = ()
+    now = "now()"
 
     # Spelling
 
@@ -174,6 +182,10 @@ class Dialect:
         """An aggregate over what an open field sent, for `inferred`."""
         whole, part = f"split_part({value}, '.', 1)", f"split_part({value}, '.', 2)"
         return f"[max(strlen(ltrim({whole}, '-0'))), max(strlen(rtrim({part}, '0')))]"
+
+    def scale(self, field: Field, column: str) -> str | None:
+        """An aggregate for the most digits that an open decimal has after its point, in the database's own SQL."""
+        return None
 
     def inferred(self, field: Field, survey: Any, known: DataType | None) -> DataType:
         """If no type holds all the values, the first that does not fit fails the read."""
@@ -254,11 +266,15 @@ class Dialect:
     def create_stage(self, stage: Table, fields: Sequence[Field], keys: Sequence[Field]) -> str:
         return f"CREATE TEMPORARY TABLE {self.table(stage)} ({', '.join(map(self.definition, fields))})"
 
-    def after_staging(self, stage: Table, keys: Sequence[Field]) -> list[str]:
+    def after_staging(self, stage: Table, table: Table, keys: Sequence[Field]) -> list[str]:
         return []
 
     def from_stage(self, field: Field, column: str) -> str:
         return column
+
+    def altered(self, field: Field, column: str) -> str | None:
+        """A test for a staged value that the field would change, where only the database can tell."""
+        return None
 
     def adding(self, table: Table, field: Field) -> str:
         return f"ALTER TABLE {self.table(table)} ADD {self.definition(field)}"
@@ -271,7 +287,7 @@ class Dialect:
         """Returns the other tables that a DELETE from this one would change."""
         return None
 
-    def clearing(self, table: Table) -> list[str]:
+    def clearing(self, table: Table, target: Target) -> list[str]:
         return [f"DELETE FROM {self.table(table)}"]
 
     def inserting(self, table: Table, fields: Sequence[Field], select: str, tablock: bool) -> list[str]:
@@ -281,6 +297,30 @@ class Dialect:
         """The target is `t` and the stage is `s`."""
         changes = ", ".join(f"{name} = {value}" for name, value in values)
         return f"UPDATE {self.table(table)} AS t SET {changes} FROM {self.table(stage)} AS s WHERE {where}"
+
+    def upserting(
+        self,
+        table: Table,
+        fields: Sequence[Field],
+        select: str,
+        keys: Sequence[str],
+        values: Sequence[tuple[str, str]],
+        tests: Sequence[str],
+    ) -> str:
+        """Where a target reports `unique`."""
+        raise NotImplementedError
+
+    def deleting(self, table: Table, stage: Table, keys: Sequence[Field], where: str) -> str:
+        tables = self.table(table), self.table(stage)
+        return (
+            "DELETE t FROM {} AS t JOIN {} AS s ON "
+            if self.deletes_by_join
+            else "DELETE FROM {} AS t USING {} AS s WHERE "
+        ).format(*tables) + where
+
+    def lock(self, name: str, release: bool = False) -> str:
+        """Takes a lock for the session if it is free, and returns 1 if so. Only where pz can keep its state."""
+        raise NotImplementedError
 
     def ordered(self, field: Field, column: str) -> str:
         """SQL that sorts as DuckDB sorts the staged value."""

@@ -93,9 +93,10 @@ def survey_sql(dialect: Dialect, pairs: Paired, write: Write, sql: str) -> str |
 
 def fitted(dialect: Dialect, pairs: Paired, write: Write, survey: Sequence[Any] | None) -> list[Fit]:
     declared, fits = declared_types(write, [column for column, _ in pairs]), []
+    texts = sum(c.name in write.keys and c.type.name not in NUMBERS | MOMENTS | {"BOOLEAN"} for c, _ in pairs)
     for at, (column, field) in enumerate(pairs):
         longest, misfit = survey[2 * at : 2 * at + 2] if survey else (None, False)
-        shape = Shape(longest, len(write.keys) if column.name in write.keys else 0)
+        shape = Shape(longest, max(1, texts), len(write.keys) - texts) if column.name in write.keys else Shape(longest)
         if field is None:
             native = declared.get(fold(column.name)) or dialect.native(column.type, shape)
             if native is None:
@@ -114,22 +115,34 @@ def fitted(dialect: Dialect, pairs: Paired, write: Write, survey: Sequence[Any] 
 
 def _failing(fit: Fit, table: Table, redacted: Sequence[str]) -> Fail:
     code = Code.INEXACT_VALUE if fit.change else Code.SCHEMA_MISMATCH
-    before = literal(f"{code} column '{fit.field.name}' of {table} is {fit.field.native}, which cannot hold '")
+    kind = fit.field.native + " NOT NULL" * fit.field.required
+    before = literal(f"{code} column '{fit.field.name}' of {table} is {kind}, which cannot hold '")
     if fold(fit.column.name) in map(fold, redacted):
         return lambda _: f"error({before} || '•••''')"
     return lambda value: f"error({before} || replace(left({value}::VARCHAR, 80), chr(0), '\\0') || '''')"
 
 
-def converting(dialect: Dialect, fits: Sequence[Fit], table: Table, sql: str, redacted: Sequence[str]) -> str:
-    """The rows as the bulk load takes them. A value that does not fit fails the query, which names its column."""
+def converting(
+    dialect: Dialect, fits: Sequence[Fit], table: Table, sql: str, redacted: Sequence[str], lenient: bool = False
+) -> str:
+    """The rows as the bulk load takes them. A value that does not fit fails the query, which names its column.
+
+    If `lenient`, it becomes NULL. That suits keys to remove, since the target cannot have such a key.
+    """
     inner, outer = [], []
     for at, fit in enumerate(fits):
-        (column, field, _), value, fail = fit, f"c{at}", _failing(fit, table, redacted)
+        (column, field, _), value, fail = (
+            fit,
+            f"c{at}",
+            (lambda _: "NULL") if lenient else _failing(fit, table, redacted),
+        )
         inner.append(f"{_converted(dialect, column, field, fail)} AS {value}")
         encoded = dialect.encoded(field, value, dialect.holding(field, column.type))
         if tests := dialect.limits(field, value):
             encoded = (
                 f"CASE WHEN {value} IS NULL THEN NULL WHEN {' AND '.join(tests)} THEN {encoded} ELSE {fail(value)} END"
             )
+        if field.required and not (field.identity or lenient):
+            encoded = f"CASE WHEN {value} IS NULL THEN {_failing(fit, table, ())(literal('NULL'))} ELSE {encoded} END"
         outer.append(f"{encoded} AS {value}")
     return f"SELECT {', '.join(outer)} FROM (SELECT {', '.join(inner)} FROM {subquery(sql)})"

@@ -16,8 +16,10 @@ CAPABILITIES = frozenset(
     {
         *(Capability.ARROW_READ, Capability.COLUMN_PRUNING, Capability.PREDICATE_PUSHDOWN),
         *(Capability.ARROW_WRITE, Capability.QUERY_WRITE, Capability.REPLACE, Capability.MERGE),
+        Capability.APPLY_DELETES,
     }
 )
+SERVER_CAPABILITIES = CAPABILITIES | {Capability.CHANGE_CAPTURE}
 QUERY = Option("query", "text", "SQL in the database's own dialect, read in place of the table")
 SERVER_READ = (
     QUERY,
@@ -82,6 +84,17 @@ def review(side: Side) -> Iterator[Problem]:
         yield Problem(Code.BAD_OPTION, "the database file is under .pz", side.connection.at("path"), hint)
 
 
+def review_sync(side: Side, cursor_type: str | None, windowed: bool) -> Iterator[Problem]:
+    keys = (
+        ("query", "procedure", "partition_column", "partitions")
+        if side.captures
+        else ("publication", "capture_instance")
+    )
+    for key in (key for key in keys if key in side.options.values):
+        message = f"'{key}' {'does not go with' if side.captures else 'needs'} sync mode cdc"
+        yield Problem(Code.BAD_OPTION, message, side.options.at(key), "remove it, or change the mode")
+
+
 def _file(side: Side) -> str:
     return posixpath.normpath(side.connection.text("path") or "")
 
@@ -95,12 +108,16 @@ def in_file(side: Side) -> Location:
     return Location(str(table_of(side.entity, "main")).lower(), file=_file(side))
 
 
-def opener(module: str) -> Callable[[Options, Path], Connector]:
-    """The module's `connect` opens a link. It is imported late, since it imports the driver."""
+def opener(module: str, log: str | None = None) -> Callable[[Options, Path], Connector]:
+    """One module's `connect` makes a link, and the other's `Log` captures changes. Both are imported late."""
 
     def connect(options: Options, project: Path) -> Connector:
+        from pz_connectors.databases.capturing import CapturingDatabase
         from pz_connectors.databases.connector import Database
 
-        return Database(import_module(module).connect, options, project)
+        link = import_module(module).connect
+        if log is None:
+            return Database(link, options, project)
+        return CapturingDatabase(link, lambda *given: import_module(log).Log(*given), options, project)
 
     return connect

@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from pz_connectors.abi import Cancelled, ConnectorError, Context, ReadRequest, Stream
 from pz_connectors.databases import selecting
-from pz_connectors.databases.dialect import Carrier, Field
+from pz_connectors.databases.dialect import Carrier, Field, Target
 from pz_connectors.databases.filters import joined
 from pz_connectors.databases.link import Link
 from pz_connectors.databases.options import Table, table_of
@@ -20,6 +20,7 @@ from pz_pure.codes import Code
 from pz_pure.columns.conform import failing
 from pz_pure.columns.types import MOMENTS, Column, DataType
 from pz_pure.columns.widening import RANGES
+from pz_pure.plan.pushdown import Pushdown
 from pz_pure.problems import suggest
 
 _BATCH_BYTES = 4 * 2**20
@@ -40,16 +41,20 @@ def read(open_link: Callable[[], Link], request: ReadRequest, context: Context) 
             if error.transient or (request.only_columns and not selecting.may_be_unwrappable(query)):
                 raise
             return _as_written(link, query, request, context)
-        return _select(open_link, link, relation, None, fields, request, context)
+        return select(open_link, link, relation, None, fields, request, context)
     table = table_of(request.entity, link.dialect.default_schema)
+    return select(open_link, link, link.dialect.table(table), table, existing(link, table).fields, request, context)
+
+
+def existing(link: Link, table: Table) -> Target:
     if (target := link.target(table)) is None:
         names = [name for (name,) in link.rows(link.dialect.tables_in(table.schema))]
         hint = suggest(table.name, names, "correct the entity's name, which is table or schema.table")
         raise ConnectorError(Code.NO_SUCH_TABLE, f"there is no table {table}", hint)
-    return _select(open_link, link, link.dialect.table(table), table, target.fields, request, context)
+    return target
 
 
-def _select(
+def select(
     open_link: Callable[[], Link],
     link: Link,
     relation: str,
@@ -69,6 +74,11 @@ def _select(
     at = selecting.named(fields, request.bounds.cursor) if request.bounds and not request.any_row else None
     if limit := link.begin_reading(fields[at] if at is not None and fields[at].type.name in MOMENTS else None):
         context.hold_back(limit)
+    # A column's type must not depend on which rows a filter leaves.
+    for _, field, declared in wanted if request.pushdown.predicate and not request.only_columns else ():
+        if field.open and declared is None and (scale := dialect.scale(field, dialect.quote(field.name))):
+            within = selecting.row_filter(dialect, wanted, request._replace(pushdown=Pushdown()))
+            request = selecting.with_scale(request, field, link.rows(selecting.select(scale, relation, within))[0][0])
     links, tests = [link], [where]
     if split and (parts := options.integer("partitions") or 1) > 1 and not (request.any_row or request.only_columns):
         ends = link.rows(selecting.select(dialect.extremes(split, dialect.quote(split.name)), relation, where))[0]
@@ -86,7 +96,7 @@ def _select(
         for each, test in zip(links, tests, strict=True)
     ]
     renumbered = [each._replace(position=at) for at, each in enumerate(wanted)]
-    return _decoded(link, _interleaved(streams, context), renumbered, carrier, request, context)
+    return decoded(link, interleaved(streams, context), renumbered, carrier, request, context)
 
 
 def _as_written(link: Link, sql: str, request: ReadRequest, context: Context) -> Stream:
@@ -98,10 +108,10 @@ def _as_written(link: Link, sql: str, request: ReadRequest, context: Context) ->
     if not fields:
         raise ConnectorError(Code.REFUSED_BY_DATABASE, "the statement returns no columns", "end it with a SELECT")
     wanted = selecting.wanted_fields(fields, request, "the result")
-    return _decoded(link, _interleaved([batches], context), wanted, link.dialect.written_carrier, request, context)
+    return decoded(link, interleaved([batches], context), wanted, link.dialect.written_carrier, request, context)
 
 
-def _decoded(
+def decoded(
     link: Link,
     batches: Iterator[Any],
     wanted: Sequence[Wanted],
@@ -134,7 +144,7 @@ def _spooled(stream: Stream, context: Context) -> Callable[[], Stream]:
     return lambda: Stream(stream.schema, iter(pa.ipc.open_stream(pa.OSFile(file))))
 
 
-def _interleaved(streams: Sequence[Iterator[Any]], context: Context) -> Iterator[Any]:
+def interleaved(streams: Sequence[Iterator[Any]], context: Context) -> Iterator[Any]:
     """Each stream runs on a thread of its own, so that a driver that blocks cannot keep the node from stopping."""
     arrived: queue.Queue[Any] = queue.Queue(1)
     over = threading.Event()

@@ -10,7 +10,8 @@ from pz_connectors.abi import ConnectorError, ReadRequest
 from pz_connectors.databases.dialect import Carrier, Dialect, Field
 from pz_connectors.databases.filters import Filter, Subject, joined
 from pz_pure.codes import Code
-from pz_pure.columns.types import MOMENTS, NUMBERS, DataType, header_key
+from pz_pure.columns.types import MOMENTS, NUMBERS, Column, DataType, decimal, header_key
+from pz_pure.columns.widening import digits
 from pz_pure.problems import suggest
 from pz_pure.run.landing import missing_columns
 from pz_pure.sqltext import fold, subquery, tokens
@@ -68,6 +69,14 @@ def row_filter(dialect: Dialect, wanted: Sequence[Wanted], request: ReadRequest)
     return joined(
         "AND", [tests.of_predicate(predicate) if predicate and pushes else None, bounds and tests.of_bounds(bounds)]
     )
+
+
+def with_scale(request: ReadRequest, field: Field, scale: int | str | None) -> ReadRequest:
+    """The request, knowing that an open decimal has values with so many digits after the point."""
+    known = dict(request.known)
+    usual = digits(known.get(field.name, field.type)) or (0, 0)
+    known[field.name] = decimal(38, min(38, max(int(scale or 0), usual[1])))
+    return request._replace(known=tuple(Column(*each) for each in known.items()))
 
 
 def select(items: str, relation: str, where: str | None) -> str:

@@ -1,7 +1,8 @@
 """Carries out a write's script."""
 
+import re
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, suppress
 
 from pz_connectors.abi import ConnectorError, Context, Query, Stream, WriteRequest
@@ -9,12 +10,27 @@ from pz_connectors.databases import applying, fitting
 from pz_connectors.databases.dialect import Target
 from pz_connectors.databases.link import Link
 from pz_connectors.databases.options import Table, table_of
+from pz_connectors.databases.staged import Provided, Veto
 from pz_pure.codes import Code
 from pz_pure.problems import listed
 from pz_pure.run.checks import cell
 
 _BATCH_BYTES = 4 * 2**20
 _CREATING_SCHEMA = threading.Lock()
+
+
+def _explained(error: ConnectorError, request: WriteRequest, names: Sequence[str]) -> ConnectorError:
+    """A server's message may quote any value of a row."""
+    code, message, hint = error.error
+    if code is not Code.REFUSED_BY_DATABASE:
+        return error
+    if request.redacted:
+        message = re.sub(
+            r"""(['"])(.*?)\1(?!\w)""", lambda quoted: quoted[0] if quoted[2] in names else "'•••'", message
+        )
+    if request.write.strategy == "replace" and "foreign key" in message.lower():
+        hint = "a replace deletes every row first, so use `strategy: merge` on a table that others refer to"
+    return ConnectorError(code, message, hint, error.transient)
 
 
 class TableWrite:
@@ -47,34 +63,52 @@ class TableWrite:
         elif (create := dialect.create_schema(table.schema)) is not None:
             with _CREATING_SCHEMA:
                 link.run(*([] if link.rows(dialect.has_schema(table.schema)) else [create]))
-        script = self._script = applying.script(dialect, table, target, fits, write, request.token)
-        sql = fitting.converting(dialect, fits, table, data.sql, request.redacted)
-        with context.export(Query(sql, context.sql.columns(sql)), min(request.batch_bytes, _BATCH_BYTES)) as stream:
-            link.run(*script.before)
-            rows = link.load(script.into, [fit.field for fit in fits], stream, context.scratch)
-        for key in (key for test in script.folded_keys for key in link.rows(test)):
-            shown = ", ".join(cell(name, value, request.redacted) for name, value in zip(write.keys, key, strict=True))
-            message = f"{table} takes the key {shown} for another that is spelled differently"
-            hint = "spell the keys alike in the pipeline, or give the column a binary collation; nothing was written"
-            raise ConnectorError(Code.FOLDED_KEYS, message, hint)
-        link.run(*script.after)
+        self._script = applying.script(dialect, table, target, fits, request)
+        for _, field, change in (fit for fit in fits if fit.change and target):
+            context.note(f"{table}: {'adding' if change == 'add' else 'widening'} {field.name} as {field.native}")
+        try:
+            rows = sum(self._take(step, link, table, data) for step in self._script.steps)
+        except ConnectorError as error:
+            raise _explained(error, request, [*table, *(fit.field.name for fit in fits)]) from None
         if write.strategy == "append" and (receipt := link.receipt()):
             context.offer_token(receipt)
-        for fit in (fit for fit in fits if fit.change and target):
-            context.note(
-                f"{table}: {'adding' if fit.change == 'add' else 'widening'} {fit.field.name} as {fit.field.native}"
-            )
         return rows
+
+    def _take(self, step: applying.Step, link: Link, table: Table, data: Query) -> int:
+        """Returns how many of the data's rows it loaded."""
+        request, context = self._request, self._context
+        if isinstance(step, str):
+            link.run(step)
+        elif isinstance(step, Provided):
+            link.run(*(step.statements if link.rows(step.sql) else ()))
+        elif isinstance(step, Veto):
+            for row in link.rows(step.sql):
+                shown = ", ".join(
+                    cell(name, value, request.redacted) for name, value in zip(step.names, row, strict=True)
+                )
+                raise ConnectorError(step.code, f"{table} {step.cause}: {shown}", step.hint)
+        else:
+            keys = request.removal.keys if step.removals and request.removal else None
+            sql = fitting.converting(link.dialect, step.fits, table, (keys or data).sql, request.redacted, bool(keys))
+            with context.export(Query(sql, context.sql.columns(sql)), min(request.batch_bytes, _BATCH_BYTES)) as stream:
+                rows = link.load(step.into, [fit.field for fit in step.fits], stream, context.scratch)
+            return 0 if keys else rows
+        return 0
 
     def _check_safe(self, link: Link, table: Table, target: Target) -> None:
         if target.unsafe:
-            raise ConnectorError(Code.UNSAFE_TARGET, f"a write to {table} cannot be rolled back", target.unsafe)
-        cascades = link.dialect.cascades(table) if self._request.write.strategy == "replace" else None
+            raise ConnectorError(Code.UNSAFE_TARGET, f"a write to {table} might not roll back", target.unsafe)
+        if self._request.write.strategy != "replace":
+            return
+        if target.hides_rows:
+            message = f"row security would keep rows of {table} from being replaced"
+            raise ConnectorError(Code.UNSAFE_TARGET, message, "use `strategy: merge`, or a role that sees all rows")
+        cascades = link.dialect.cascades(table)
         if others := [name for (name,) in link.rows(cascades)] if cascades else []:
-            message = f"replacing {table} would change {listed(sorted(others))}, through a cascading foreign key"
-            raise ConnectorError(
-                Code.UNSAFE_TARGET, message, "use `strategy: merge`, or drop the key's ON DELETE action"
+            message = (
+                f"replacing {table} would change {listed(sorted(others))}, by a cascading foreign key or inheritance"
             )
+            raise ConnectorError(Code.UNSAFE_TARGET, message, "use `strategy: merge`")
 
     def commit(self) -> None:
         assert self._link and self._script

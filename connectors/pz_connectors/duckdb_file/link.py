@@ -76,7 +76,7 @@ class DuckDbLink(Link):
         message = str(error).partition("\n")[0]
         if message.startswith("Out of Memory"):
             return failure("refused", f"{message}; raise the connection's memory_mib")
-        busy = "Could not set lock" in message or "conflict" in message.lower()
+        busy = "Could not set lock" in message or (message.startswith("TransactionContext") and "onflict" in message)
         return failure("busy" if busy else "denied" if "Permission denied" in message else "refused", message)
 
     def _cancel(self) -> None:

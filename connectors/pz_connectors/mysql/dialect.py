@@ -48,6 +48,8 @@ class MySql(Dialect):
         "year"
     }
     unbounded_text = "longtext"
+    deletes_by_join = True
+    now = "now(6)"
 
     def __init__(self, database: str, mariadb: bool) -> None:
         self.default_schema, self._mariadb = database, mariadb
@@ -81,7 +83,8 @@ class MySql(Dialect):
         if places := digits(kind):
             return f"decimal({sum(places)},{min(places[1], 38 if self._mariadb else 30)})"
         if shape.keys:
-            return f"{'varbinary' if kind.name == 'BLOB' else 'varchar'}({_KEY_CHARACTERS // shape.keys})"
+            size = (_KEY_CHARACTERS - 5 * shape.other_keys) // shape.keys
+            return f"varbinary({size})" if kind.name == "BLOB" else f"varchar({size})"
         # MySQL's own json would turn a long number into a double.
         if self._mariadb and (kind.children or kind.name in ("JSON", "VARIANT")):
             return "json"
@@ -97,8 +100,8 @@ class MySql(Dialect):
     def carrier(self, field: Field, column: str, declared: DataType | None) -> Carrier:
         if field.type.name == "BLOB":
             return Carrier(field.name, column, field.type, field.type)
-        if field.kind == "bit":
-            return Carrier(field.name, column, DataType("BLOB"), field.type, lambda value, _: f"'0x' || hex({value})")
+        if field.kind == "bit":  # A column of bits is sent as bytes, but an expression of them as digits.
+            return as_text(field, f"{column} + 0", declared)
         # A float is printed with six digits, and a double with all of them.
         return as_text(
             field,
@@ -113,6 +116,9 @@ class MySql(Dialect):
             return f"CAST(CONVERT({column} USING utf8mb4) AS binary)"
         return column
 
+    def scale(self, field: Field, column: str) -> str | None:
+        return f"max(length(trim(TRAILING '0' FROM right({column}, {field.size}))))"
+
     def unordered(self, field: Field, column: str) -> str | None:
         return f"{column} < DATE '0001-01-01'"
 
@@ -122,11 +128,13 @@ class MySql(Dialect):
         tests = super().limits(field, value) + within_years(field, value)
         if field.kind in _RANGES:
             tests.append("{} BETWEEN {} AND {}".format(value, *_RANGES[field.kind]))
-        labels = field.native.removeprefix("enum").replace("\\\\", "\\")
+        labels = field.native.removeprefix(field.kind).replace("\\\\", "\\")
+        members = f"list_filter([{labels[1:-1]}], lambda m: m IN split({value}, ','))"
         own = {
             "char": f"NOT ends_with({value}, ' ')",
             "binary": f"octet_length({value}) = {field.size}",
             "enum": f"{value} IN {labels}",
+            "set": f"{value} IN ('', array_to_string({members}, ','))",
         }
         return [*tests, own[field.kind]] if field.kind in own else tests
 
@@ -184,6 +192,15 @@ class MySql(Dialect):
             f" WHERE unique_constraint_schema = {schema} AND referenced_table_name = {name}"
             f" AND delete_rule NOT IN ('RESTRICT', 'NO ACTION')"
             f" AND (constraint_schema, table_name) <> ({schema}, {name})"
+        )
+
+    def clearing(self, table: Table, target: Target) -> list[str]:
+        """The server checks each row as it goes, so a parent would block its own child's turn."""
+        delete = super().clearing(table, target)
+        return (
+            ["SET foreign_key_checks = 0", *delete, "SET foreign_key_checks = 1"]
+            if target.refers_only_to_itself
+            else delete
         )
 
     def updating(self, table: Table, stage: Table, values: Sequence[tuple[str, str]], where: str) -> str:

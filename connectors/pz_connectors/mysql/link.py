@@ -108,7 +108,10 @@ class MySqlLink(Link):
     async def _all(self, sql: str | bytes) -> Rows:
         cursor = self._connection.cursor()
         await cursor.execute(sql)
-        return [tuple(value and value.decode(errors="replace") for value in row) for row in await cursor.fetchall()]
+        return [
+            tuple(None if value is None else value.decode(errors="replace") for value in row)
+            for row in await cursor.fetchall()
+        ]
 
     def _rows(self, sql: str | bytes) -> Rows:
         return self._wait(self._all(sql))
@@ -153,9 +156,10 @@ class MySqlLink(Link):
     def _as_written(self, sql: str, batch_bytes: int) -> Written:
         cursor = self._wait(self._started(sql))
         fields = self._result_fields(cursor)
-        for field in (field for field in fields if field.kind == "float"):
-            message = f"column '{field.name}' is a float, of which the server sends only six digits"
-            raise ConnectorError(Code.INEXACT_VALUE, message, "cast it to double in the query")
+        for field in (field for field in fields if field.kind in ("float", "bit")):
+            message = f"column '{field.name}' is a {field.kind}, which the server does not send exactly"
+            hint = "add 0e0 to it in the query, or make the query one SELECT with distinct column names"
+            raise ConnectorError(Code.INEXACT_VALUE, message, hint)
         return Written(fields, self._fetched(cursor, [self.dialect.carrier(f, "", None) for f in fields], batch_bytes))
 
     def target(self, table: Table) -> Target | None:
@@ -167,16 +171,32 @@ class MySqlLink(Link):
                 if error.args[0] in _NO_SUCH_TABLE:
                     return None
                 raise
-        fields = tuple(self.dialect.field(n, native)._replace(collation=order) for n, native, order, *_ in columns)
+        fields = tuple(
+            self.dialect.field(own, native)._replace(
+                collation=order, required=nulls == "NO" and "auto_inc" not in extra
+            )
+            for own, native, order, nulls, _, _, extra, *_ in columns
+        )
         if not self.purpose.writes:
             return Target(fields)
         schema, own = map(self.dialect.text, table)
-        engines = self.rows(
-            "SELECT engine FROM information_schema.tables JOIN information_schema.engines USING (engine)"
-            f" WHERE table_schema = {schema} AND table_name = {own} AND transactions <> 'YES'"
+        ((engine, transactional),) = self.rows(
+            "SELECT engine, transactions FROM information_schema.tables LEFT JOIN information_schema.engines"
+            f" USING (engine) WHERE table_schema = {schema} AND table_name = {own}"
         )
-        unsafe = f"its engine is {engines[0][0]}; run ALTER TABLE {name} ENGINE = InnoDB" if engines else None
-        return Target(fields, self.rows(f"SHOW CREATE TABLE {name}")[0][1], unsafe=unsafe)
+        if transactional != "YES":
+            cure = f"its engine is {engine}; run ALTER TABLE {name} ENGINE = InnoDB"
+            return Target(fields, unsafe=cure if engine else "it is a view; write to its table")
+        definition = self.rows(f"SHOW CREATE TABLE {name}")[0][1]
+        referring = []
+        if f"REFERENCES {self.dialect.quote(table.name)} " in definition:
+            referring = self.rows(
+                "SELECT DISTINCT constraint_schema, table_name FROM information_schema.referential_constraints"
+                f" WHERE unique_constraint_schema = {schema} AND referenced_table_name = {own}"
+            )
+        # LOAD DATA ignores a value for a generated column.
+        generated = any(words in column[6] for column in columns for words in ("VIRTUAL", "STORED"))
+        return Target(fields, definition, not generated, refers_only_to_itself=referring == [tuple(table)])
 
     def _load(self, table: Table, fields: Sequence[Field], stream: Stream, scratch: Callable[[], Path]) -> int:
         return Loader(self._rows, self.dialect, table, fields).load(stream, scratch())

@@ -27,10 +27,12 @@ FROM c ORDER BY n, depth DESC"""
 
 
 def relation(table: Table) -> str:
-    """Its oid, and whether COPY can fill it."""
+    """Its oid, whether COPY can fill it, whether row security applies, and its identity columns."""
     schema, name = map(Postgres().text, table)
     return (
-        "SELECT c.oid::bigint, relkind IN ('r', 'p') AND NOT relrowsecurity AND NOT relhasrules"
+        "SELECT c.oid::bigint, relkind IN ('r', 'p') AND NOT relrowsecurity AND NOT relhasrules,"
+        " row_security_active(c.oid),"
+        " array(SELECT attname::text FROM pg_attribute WHERE attrelid = c.oid AND attidentity = 'a')"
         " FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace"
         f" WHERE nspname = {schema} AND relname = {name} AND relkind IN ('r', 'p', 'v', 'm', 'f')"
     )

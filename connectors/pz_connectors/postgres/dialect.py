@@ -6,12 +6,14 @@ another form. A binary COPY does not cast, so each value is encoded for just the
 
 import re
 from collections.abc import Sequence
+from hashlib import sha256
 
 from pz_connectors.databases.dialect import (
     Carrier,
     Dialect,
     Field,
     Shape,
+    Target,
     as_text,
     decimal_field,
     split_type,
@@ -50,7 +52,7 @@ _TYPES = _BINARY | {
 _NATIVES = {name: kind for kind, name in reversed(_TYPES.items())}
 _NATIVES |= {"TINYINT": "smallint", "UTINYINT": "smallint", "USMALLINT": "integer", "UINTEGER": "bigint"}
 _NATIVES |= {"BIGNUM": "numeric", "ENUM": "text", "BIT": "bit varying", "TIME_NS": _NATIVES["TIME"]}
-_UNSIZED = {"character": "bpchar", "bit": "varbit", "money": "numeric"}
+_UNSIZED = {"character": "bpchar", "bit": "varbit", "money": "numeric", "name": "text", '"char"': "text"}
 """An explicit cast to a sized type cuts a value short, where an assignment fails."""
 _EPOCH_MICROSECONDS = 946_684_800_000_000
 
@@ -96,6 +98,20 @@ def _moment(field: Field, column: str) -> Carrier:
     return Carrier(field.name, sent, field.type, field.type, decode)
 
 
+def _item(value: str, field: Field, fail: Fail) -> str:
+    kind = field.type.children[0].type
+    return conform(value, VARCHAR, kind, fail) if kind.name == "DECIMAL" else _from_text(value, kind, fail)
+
+
+def _from_literal(value: str, field: Field, fail: Fail) -> str:
+    """An array as the server spells it, if it has one dimension that starts at 1."""
+    word = r'"(?:[^"\\]|\\.)*"|' + ("[^;]+" if field.kind == "box[]" else "[^,]+")
+    words = f"regexp_extract_all({value}[2:-2], '{word}', 0, 's')"
+    text = r"""CASE WHEN w[1] = '"' THEN regexp_replace(w[2:-2], '\\(.)', '\1', 'gs') WHEN w <> 'NULL' THEN w END"""
+    items = f"list_transform(list_transform({words}, lambda w: {text}), lambda e: {_item('e', field, fail)})"
+    return f"CASE WHEN {value}[1] = '{{' AND {value}[2] <> '{{' THEN {items} WHEN {value} <> '' THEN {fail(value)} END"
+
+
 def _array(field: Field, column: str, declared: DataType | None) -> Carrier:
     """An array that a list cannot stand for arrives in the server's own spelling, which fails as JSON."""
     if declared == VARCHAR:
@@ -104,10 +120,9 @@ def _array(field: Field, column: str, declared: DataType | None) -> Carrier:
     if declared and declared != field.type:
         sent = f"CASE WHEN array_dims({column}) ~ '\\[(?!1:)' THEN {column}::text ELSE to_json({column})::text END"
         return Carrier(field.name, sent, VARCHAR, JSON, lambda value, fail: trusted_cast(value, JSON, fail))
-    item = field.type.children[0].type
 
     def decode(value: str, fail: Fail) -> str:
-        each = conform("e", VARCHAR, item, fail) if item.name == "DECIMAL" else _from_text("e", item, fail)
+        each = _item("e", field, fail)
         items = f"list_transform(from_json({value}, '[\"VARCHAR\"]'), lambda e: {each})"
         return (
             f"CASE WHEN json_valid({value}) AND {value}[1] = '[' THEN {items} WHEN {value} <> '' THEN {fail(value)} END"
@@ -146,6 +161,7 @@ class Postgres(Dialect):
             item = self.field(name, native[:-2])
             return Field(name, native, f"{item.kind}[]", list_of(item.type))
         kind, params = split_type(native)
+        kind = "interval" if kind.startswith("interval ") else kind
         field = Field(name, native, kind, DataType(_TYPES.get(kind, "VARCHAR")))
         if kind in ("numeric", "money"):
             return decimal_field(field, params if kind == "numeric" else (99, 2))
@@ -175,8 +191,12 @@ class Postgres(Dialect):
         return {"inet": f"abbrev({column})", "money": f"{column}::numeric::text"}.get(field.kind, f"{column}::text")
 
     def written_carrier(self, field: Field, declared: DataType | None) -> Carrier:
-        if field.type.name == "LIST":
-            return Carrier(field.name, "", VARCHAR, VARCHAR)
+        if field.type.name == "LIST" and declared != VARCHAR:
+            return Carrier(field.name, "", VARCHAR, field.type, lambda value, fail: _from_literal(value, field, fail))
+        if field.kind == "money":
+            digits = as_text(field, "", declared)
+            plain = r"CASE WHEN regexp_full_match({0}, '-?\$[\d,]+\.\d\d') THEN translate({0}, '$,', '') ELSE {0} END"
+            return digits._replace(decode=lambda value, fail: digits.decode(plain.format(value), fail))
         if field.open or field.type == VARCHAR or declared == VARCHAR:
             return as_text(field, "", declared)
         return Carrier(field.name, "", VARCHAR, field.type, lambda value, fail: _from_text(value, field.type, fail))
@@ -187,6 +207,9 @@ class Postgres(Dialect):
         if field.type != VARCHAR:
             return column
         return (column if field.kind in _BINARY else self._shown(field, column)) + ' COLLATE "C"' * exact
+
+    def scale(self, field: Field, column: str) -> str | None:
+        return f"max(length(rtrim(split_part({self._shown(field, column)}, '.', 2), '0')))"
 
     def extremes(self, field: Field, column: str) -> str:
         finite = f" FILTER (WHERE isfinite({column}))" if field.type.name in MOMENTS else ""
@@ -228,16 +251,27 @@ class Postgres(Dialect):
         carried = [each if self.loads_directly(each) else self.field(each.name, "text") for each in fields]
         return super().create_stage(stage, carried, keys) + " ON COMMIT DROP"
 
-    def after_staging(self, stage: Table, keys: Sequence[Field]) -> list[str]:
+    def after_staging(self, stage: Table, table: Table, keys: Sequence[Field]) -> list[str]:
         return [f"ANALYZE {self.table(stage)} ({', '.join(self.quote(key.name) for key in keys)})"]
 
     def from_stage(self, field: Field, column: str) -> str:
         if self.loads_directly(field):
             return column
-        bare = re.sub(r"\(-?\d+(,-?\d+)?\)|\[\]$", "", field.native)
+        bare = re.sub(r"\(-?\d+(,-?\d+)?\)|\[\]$|(?<=^interval) [a-z ]+", "", field.native)
         return f"{column}::{_UNSIZED.get(bare, bare)}" + "[]" * (field.type.name == "LIST")
 
-    def widening(self, table: Table, target: object, fields: Sequence[Field]) -> list[str]:
+    def altered(self, field: Field, column: str) -> str | None:
+        whole, cast = self.from_stage(field, column), f"{column}::{field.native}"
+        loose = field.kind.removesuffix("[]") in ("name", '"char"')
+        if self.loads_directly(field) or whole == cast or field.kind.startswith(("money", "numeric")):
+            return None
+        return (
+            f"{cast}::{whole.removeprefix(f'{column}::')} <> {whole}"
+            if loose or field.type.name != "VARCHAR" or field.kind.startswith("bit")
+            else None
+        )
+
+    def widening(self, table: Table, target: Target, fields: Sequence[Field]) -> list[str]:
         """In one statement, since each may rewrite the table."""
         changes = (f"ALTER {self.definition(f._replace(native=f'TYPE {f.native}'))}" for f in fields)
         return [f"ALTER TABLE {self.table(table)} {', '.join(changes)}"]
@@ -248,15 +282,36 @@ class Postgres(Dialect):
         return (
             "SELECT DISTINCT conrelid::regclass::text FROM pg_constraint WHERE contype = 'f'"
             f" AND confdeltype IN ('c', 'n', 'd') AND confrelid IN {family} AND conrelid NOT IN {family}"
+            f" UNION SELECT inhrelid::regclass::text FROM pg_inherits"
+            f" WHERE inhparent = {this} AND inhrelid NOT IN {family}"
         )
 
-    def clearing(self, table: Table) -> list[str]:
+    def clearing(self, table: Table, target: Target) -> list[str]:
         """The lock keeps other writers out, and lets readers in."""
         lock = f"LOCK TABLE {self.table(table)} IN SHARE ROW EXCLUSIVE MODE"
-        return [f"{lock}; SET CONSTRAINTS ALL DEFERRED", *super().clearing(table)]
+        return [f"{lock}; SET CONSTRAINTS ALL DEFERRED", *super().clearing(table, target)]
 
     def inserting(self, table: Table, fields: Sequence[Field], select: str, tablock: bool) -> list[str]:
         return super().inserting(table, fields, f"OVERRIDING SYSTEM VALUE {select}", tablock)
+
+    def upserting(
+        self,
+        table: Table,
+        fields: Sequence[Field],
+        select: str,
+        keys: Sequence[str],
+        values: Sequence[tuple[str, str]],
+        tests: Sequence[str],
+    ) -> str:
+        changes = ", ".join(f"{name} = {value}" for name, value in values)
+        action = " WHERE ".join([f"UPDATE SET {changes}", *tests]) if values else "NOTHING"
+        into = f"{self.table(table)} AS t ({', '.join(self.quote(field.name) for field in fields)})"
+        conflict = f"ON CONFLICT ({', '.join(map(self.quote, keys))}) DO {action}"
+        return f"INSERT INTO {into} OVERRIDING SYSTEM VALUE {select} {conflict}"
+
+    def lock(self, name: str, release: bool = False) -> str:
+        number = int.from_bytes(sha256(name.encode()).digest()[:8], signed=True)
+        return f"SELECT pg_{'advisory_unlock' if release else 'try_advisory_lock'}({number})::int"
 
     def exact(self, field: Field, column: str) -> str | None:
         folds = field.type == VARCHAR and (field.collation or field.kind not in ("text", "character varying"))

@@ -22,7 +22,7 @@ from pz_pure.state.marks import parse_mark
 if TYPE_CHECKING:
     from pz_connectors.postgres.plain import PlainLink
 
-_BEGIN_READING = (
+BEGIN_READING = (
     f"BEGIN ISOLATION LEVEL REPEATABLE READ; {Postgres.settings}; SET LOCAL application_name = '{catalog.READER}'"
 )
 
@@ -60,10 +60,13 @@ class PostgresLink(AdbcLink):
         text = re.sub(r"^.*?(?:ERROR|FATAL): +|^.*?\[libpq\] ", "", str(error), count=1)
         column = re.search(r"^CONTEXT: +COPY .*?, (column [^:\n]+)", text, re.MULTILINE)
         message = text.partition("\n")[0] + (f", in {column[1]}" if column else "")
-        alive = self._connection.get_option("adbc.postgresql.transaction_status") != "unknown"
+        alive = self._status() != "unknown"
         return address.statement_failure(
             message, getattr(error, "sqlstate", None), alive and "FATAL: " not in str(error)
         )
+
+    def _status(self) -> str:
+        return self._connection.get_option("adbc.postgresql.transaction_status")
 
     def _cancel(self) -> None:
         if self._plain:
@@ -82,10 +85,11 @@ class PostgresLink(AdbcLink):
         )
 
     def target(self, table: Table) -> Target | None:
-        for oid, takes_bulk in self.rows(catalog.relation(table)):
+        for oid, takes_bulk, hides_rows, numbered in self.rows(catalog.relation(table)):
             keys = self.rows(catalog.unique_keys(oid)) if takes_bulk and self.purpose.writes else []
             unique = tuple(frozenset(names) for (names,) in keys)
-            return Target(self._fields(catalog.table_columns(oid)), takes_bulk=takes_bulk, unique=unique)
+            fields = tuple(f._replace(identity=f.name in numbered) for f in self._fields(catalog.table_columns(oid)))
+            return Target(fields, takes_bulk=takes_bulk, unique=unique, hides_rows=hides_rows)
         return None
 
     def _plain_link(self) -> "PlainLink":
@@ -109,10 +113,13 @@ class PostgresLink(AdbcLink):
         if self._plain:
             self._plain.end()
         if cursor is None:
-            self.run(_BEGIN_READING)
+            with self.calling():
+                begun = self._status() != "idle"  # Change capture begins its own transaction.
+            if not begun:
+                self.run(BEGIN_READING)
             return None
         ((oldest, hidden, now, before, role),) = self.rows(catalog.open_transactions(cursor.type.name == "TIMESTAMPTZ"))
-        self.run(_BEGIN_READING)
+        self.run(BEGIN_READING)
         # A transaction that began just now matters only if a later one has committed since.
         if self.rows("SELECT txid_current_snapshot()::text") != [(before,)]:
             oldest = oldest or now
@@ -124,7 +131,7 @@ class PostgresLink(AdbcLink):
     def share_snapshot(self, others: Sequence[Link], table: Table | None) -> str | None:
         ((snapshot,),) = self.rows("SELECT pg_export_snapshot()")
         for other in others:
-            other.run(_BEGIN_READING, f"SET TRANSACTION SNAPSHOT {self.dialect.text(snapshot)}")
+            other.run(BEGIN_READING, f"SET TRANSACTION SNAPSHOT {self.dialect.text(snapshot)}")
         # The snapshot's name is valid only while this transaction lasts, which is until the node ends.
         return None
 

@@ -10,7 +10,7 @@ from psycopg.pq import DiagnosticField, ExecStatus, TransactionStatus
 from psycopg.pq.abc import PGresult
 
 from pz_connectors.abi import ConnectorError
-from pz_connectors.databases.link import Link, failure
+from pz_connectors.databases.link import Link, Rows, failure
 from pz_connectors.postgres import address
 from pz_connectors.postgres.dialect import Postgres
 
@@ -24,10 +24,11 @@ def _described(result: PGresult) -> Described:
 
 class PlainLink(Link):
     dialect = Postgres()
+    _more = ""
 
     def _open(self) -> None:
         try:
-            self._connection = psycopg.connect(address.conninfo(self.purpose), autocommit=True)
+            self._connection = psycopg.connect(address.conninfo(self.purpose) + self._more, autocommit=True)
         except psycopg.Error as error:
             raise address.connect_failure(str(error)) from None
 
@@ -58,6 +59,10 @@ class PlainLink(Link):
                 yield result
         if refusal:
             raise refusal
+
+    def _rows(self, sql: str) -> Rows:
+        results = [result for result in self._results(sql) if result.ntuples]
+        return [tuple((each.get_value(0, at) or b"").decode() for at in range(each.nfields)) for each in results]
 
     def columns_of(self, sql: str) -> Described:
         with self.calling():
@@ -95,3 +100,7 @@ class PlainLink(Link):
 
     def _close(self) -> None:
         self._connection.close()
+
+
+class ReplicationLink(PlainLink):
+    _more = " replication=database"

@@ -5,7 +5,7 @@ as text after the first letter of its storage class, and the type is inferred fr
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from pz_connectors.databases.definitions import retyped
@@ -54,6 +54,7 @@ def _failed(value: str, fail: Fail) -> str:
 class Sqlite(Dialect):
     begin = ("BEGIN IMMEDIATE", "PRAGMA defer_foreign_keys = ON")
     wide_integers = False
+    now = "strftime('%Y-%m-%d %H:%M:%f+00:00')"
 
     def moment(self, mark: Mark) -> str:
         return self.text(mark.text)
@@ -101,18 +102,18 @@ class Sqlite(Dialect):
     def carrier(self, field: Field, column: str, declared: DataType | None) -> Carrier:
         own, kind = field.type, declared or field.type
         plain = kind == own or own == VARCHAR or (own == BIGINT and kind.name in RANGES)
-        if field.open or not plain or (own.name == "DECIMAL" and field.kind != "decimal_text"):
+        if field.open or not plain or own == BLOB or (own.name == "DECIMAL" and field.kind != "decimal_text"):
             other = f"substr(typeof({column}), 1, 1) || {column}"
             tagged = f"CASE typeof({column}) WHEN 'blob' THEN 'b' || hex({column}) ELSE {other} END"
             return Carrier(field.name, tagged, VARCHAR, kind, lambda value, fail: _untagged(value, kind, fail))
-        if own in (BIGINT, DOUBLE, BLOB, VARCHAR):
+        if own in (BIGINT, DOUBLE, VARCHAR):
             return Carrier(field.name, column, own, own)
         if own.name in ("JSON", "BOOLEAN"):
             return Carrier(field.name, column, VARCHAR, own, lambda value, fail: trusted_cast(value, own, fail))
         return Carrier(field.name, column, VARCHAR, own, lambda value, fail: conform(value, VARCHAR, own, fail))
 
     def written_carrier(self, field: Field, declared: DataType | None) -> Carrier:
-        return self.carrier(field, "", None)
+        return Carrier(field.name, "", field.type, field.type)
 
     def survey(self, field: Field, value: str) -> str:
         return f"string_agg(DISTINCT {value}[1], '')"
@@ -158,10 +159,13 @@ class Sqlite(Dialect):
     def limits(self, field: Field, value: str) -> list[str]:
         text = f"{value}::VARCHAR"
         if field.type.name == "DECIMAL" and field.kind != "decimal_text" and int(field.type.params[0]) > _EXACT_DIGITS:
-            return [f"strlen(trim(replace({text}, '.', ''), '-0')) <= {_EXACT_DIGITS}"]
+            significant = rf"ltrim(replace(regexp_replace({text}, '(\.\d*?)0+$', '\1'), '.', ''), '-0')"
+            return [f"strlen({significant}) <= {_EXACT_DIGITS}"]
         if field.open:  # NaN would be stored as NULL, and with any declared type, text that looks like a number as one.
             numeric = (
-                f"typeof({value}) = 'VARCHAR' AND TRY_CAST({text} AS DOUBLE) IS NOT NULL" if field.kind else "false"
+                f"typeof({value}) IN ('VARCHAR', 'JSON') AND TRY_CAST({text} AS DOUBLE) IS NOT NULL"
+                if field.kind
+                else "false"
             )
             return [f"NOT (typeof({value}) = 'DOUBLE' AND {text} LIKE '%nan' OR {numeric})"]
         return [f"NOT isnan({value})"] if field.type == DOUBLE else within_years(field, value)
@@ -175,6 +179,41 @@ class Sqlite(Dialect):
 
     def create_schema(self, schema: str) -> str | None:
         return None
+
+    def after_staging(self, stage: Table, table: Table, keys: Sequence[Field]) -> list[str]:
+        """A time or a UUID has several spellings, so a staged key takes the one that the target has for it."""
+
+        def value(key: Field, side: str) -> str:
+            column = side + self.quote(key.name)
+            return (
+                f"lower({column})" if key.type.name == "UUID" else self.ordered(key, column) if key in loose else column
+            )
+
+        def index(kind: str, columns: Iterable[str]) -> str:
+            return f"CREATE INDEX {self.quote(f'{stage.name}_{kind}')} ON {self.table(stage)} ({', '.join(columns)})"
+
+        loose = [key for key in keys if key.type.name in MOMENTS | {"UUID"}]
+        plain = index("key", (self.quote(key.name) for key in keys))
+        if not loose:
+            return [plain]
+        changes = ", ".join(f"{self.quote(key.name)} = t.{self.quote(key.name)}" for key in loose)
+        same = " AND ".join(f"{value(key, 's.')} = {value(key, 't.')}" for key in keys)
+        respell = f"UPDATE {self.table(stage)} AS s SET {changes} FROM {self.table(table)} AS t WHERE {same}"
+        return [index("value", (value(key, "") for key in keys)), respell, plain]
+
+    def inserting(self, table: Table, fields: Sequence[Field], select: str, tablock: bool) -> list[str]:
+        """A table's own ON CONFLICT clause would skip or replace rows."""
+        return [
+            sql.replace("INSERT", "INSERT OR ABORT", 1) for sql in super().inserting(table, fields, select, tablock)
+        ]
+
+    def updating(self, table: Table, stage: Table, values: Sequence[tuple[str, str]], where: str) -> str:
+        return super().updating(table, stage, values, where).replace("UPDATE", "UPDATE OR ABORT", 1)
+
+    def deleting(self, table: Table, stage: Table, keys: Sequence[Field], where: str) -> str:
+        names, staged = ", ".join(self.quote(key.name) for key in keys), self.table(stage)
+        found = f"({names}) IN (SELECT {names} FROM {staged}) AND EXISTS (SELECT 1 FROM {staged} AS s WHERE {where})"
+        return f"DELETE FROM {self.table(table)} AS t WHERE {found}"
 
     def widening(self, table: Table, target: Target, fields: Sequence[Field]) -> list[str]:
         """SQLite has no ALTER for this. Its docs allow editing a definition where nothing stored is affected."""
@@ -203,7 +242,7 @@ class Sqlite(Dialect):
         if field.type.name in MOMENTS:
             # The second in UTC, then its fraction.
             digits = f"CASE substr({column}, 20, 1) WHEN '.' THEN CAST(substr({column}, 20) AS REAL) ELSE 0 END"
-            whole = f"datetime({column})"
+            whole = f"datetime({column}, 'auto')"
             return f"({whole} || substr(printf('%.9f', {digits}), 2))"
         return f"CAST({column} AS NUMERIC)" if field.kind == "decimal_text" else super().ordered(field, column)
 

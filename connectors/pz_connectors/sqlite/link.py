@@ -7,6 +7,7 @@ import re
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -25,11 +26,14 @@ from pz_connectors.databases.options import Table
 from pz_connectors.databases.validity import as_texts
 from pz_connectors.sqlite.dialect import BLOB, Sqlite
 from pz_pure.codes import Code
+from pz_pure.columns.types import VARCHAR
 from pz_pure.sqltext import meaning
 
-_WIRES = {"BIGINT": ("0", "int64"), "DOUBLE": ("0.0", "double"), "VARCHAR": ("''", "string"), "BLOB": ("x''", "binary")}
+_WIRES = {"BIGINT": ("0", "int64"), "DOUBLE": ("0.0", "double"), "VARCHAR": ("''", "string")}
 _DECLARED = {"int64": "INTEGER", "double": "REAL", "string": "TEXT", "binary": "BLOB"}
 _ROWS = "adbc.sqlite.query.batch_rows"
+_CUT_DOUBLE = r"^-?\d\.\d{6}e[-+]\d\d+$"
+"""What the driver makes of a double that it finds among texts."""
 _LOCKED = Counter[Path]()
 """How many links of this process hold a lock on each file. Waiting for one of them has no time limit."""
 
@@ -79,7 +83,7 @@ class SqliteLink(AdbcLink):
 
     def _batches(self, sql: str, carriers: Sequence[Carrier], batch_bytes: int) -> Iterator[Any]:
         samples, kinds = zip(*(_WIRES[carrier.wire.name] for carrier in carriers), strict=True)
-        rows = 128 if any(carrier.wire == BLOB for carrier in carriers) else 2048
+        rows = 128 if any(carrier.type == BLOB for carrier in carriers) else 2048
         pieces = self._checked(
             self._query(f"SELECT {', '.join(samples)} UNION ALL {sql}", {_ROWS: str(rows)}), carriers
         )
@@ -99,7 +103,8 @@ class SqliteLink(AdbcLink):
 
     def _misfit(self, carrier: Carrier) -> ConnectorError:
         message = f"column '{carrier.name}' holds a value that is not a {carrier.type}"
-        return ConnectorError(Code.INEXACT_VALUE, message, "correct it, or declare double or varchar in `columns`")
+        cure = "cast it in a `query`" if carrier.type == VARCHAR else "declare double or varchar in `columns`"
+        return ConnectorError(Code.INEXACT_VALUE, message, f"find it with typeof() and correct it, or {cure}")
 
     def _as_written(self, sql: str, batch_bytes: int) -> Written:
         words = meaning(sql)
@@ -109,8 +114,17 @@ class SqliteLink(AdbcLink):
         first = next(pieces)
         fields = tuple(self.dialect.field(each.name, _DECLARED[str(each.type)]) for each in first.schema)
         carriers = [self.dialect.written_carrier(field, None) for field in fields]
-        batches = (batch for each in ([first], self._checked(pieces, carriers)) for batch in each)
-        return Written(fields, (as_texts(batch, carriers) for batch in batches))
+
+        def batches() -> Iterator[Any]:
+            import pyarrow.compute as pc
+
+            for batch in chain([first], self._checked(pieces, carriers)):
+                for carrier, column in zip(carriers, batch.columns, strict=True):
+                    if carrier.type in (VARCHAR, BLOB) and pc.match_substring_regex(column, _CUT_DOUBLE).true_count:
+                        raise self._misfit(carrier)
+                yield as_texts(batch, carriers)
+
+        return Written(fields, batches())
 
     def _columns(self, name: str, schema: str) -> Rows:
         """Without the hidden columns of a virtual table."""

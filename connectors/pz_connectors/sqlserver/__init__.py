@@ -59,7 +59,7 @@ def _locate(side: Side) -> Location:
 PLUGIN = Plugin(
     ConnectorSpec(
         name="sqlserver",
-        capabilities=shared.CAPABILITIES,
+        capabilities=shared.SERVER_CAPABILITIES,
         connection=(
             *shared.server(1433),
             Option("encrypt", "boolean", "whether to use TLS", True),
@@ -74,6 +74,7 @@ PLUGIN = Plugin(
         ),
         read=(
             *shared.SERVER_READ,
+            Option("capture_instance", "text", "cdc: the capture instance; unset, <schema>_<table>"),
             Option("procedure", "text", "a stored procedure whose first result is read"),
             Option("parameters", "map", "its arguments by name; `$watermark` and `$watermark_upper` are the bounds"),
         ),
@@ -83,8 +84,9 @@ PLUGIN = Plugin(
             Option("columns", "map", "SQL Server types for the columns that pz creates"),
         ),
         review=_review,
+        review_sync=shared.review_sync,
         locate=_locate,
         driver=Driver(("mssql_python",), "pz[sqlserver]"),
     ),
-    shared.opener("pz_connectors.sqlserver.link"),
+    shared.opener("pz_connectors.sqlserver.link", "pz_connectors.sqlserver.log"),
 )

@@ -5,6 +5,7 @@ its own, so rows always go through a global temporary table.
 """
 
 from collections.abc import Sequence
+from hashlib import sha256
 from typing import Any
 
 from pz_connectors.abi import ConnectorError
@@ -47,6 +48,9 @@ class SqlServer(Dialect):
     commit = "COMMIT TRANSACTION"
     loads_in_transaction = False
     sizes_text = True
+    sized_text = "nvarchar"
+    deletes_by_join = True
+    now = "TODATETIMEOFFSET(SYSUTCDATETIME(), 0)"
     widening_kinds = frozenset({*_PLAIN, *_FRACTIONAL, "decimal", "numeric", "varchar", "nvarchar", "varbinary"})
     unbounded_text = "nvarchar(max)"
 
@@ -95,7 +99,7 @@ class SqlServer(Dialect):
         if places := digits(kind):
             return f"decimal({min(sum(places), 38)},{places[1]})"
         if shape.keys:
-            size = _KEY_CHARACTERS // shape.keys
+            size = (_KEY_CHARACTERS - 9 * shape.other_keys) // shape.keys
             return f"varbinary({2 * size})" if kind.name == "BLOB" else f"nvarchar({size})"
         if kind != VARCHAR or (shape.longest or 0) > _SIZES[-1]:
             return "varbinary(max)" if kind.name == "BLOB" else self.unbounded_text
@@ -213,6 +217,15 @@ class SqlServer(Dialect):
         changes = ", ".join(f"{name} = {value}" for name, value in values)
         tables = f"{self.table(table)} AS t WITH (HOLDLOCK) JOIN {self.table(stage)} AS s"
         return f"UPDATE t SET {changes} FROM {tables} ON {where}"
+
+    def lock(self, name: str, release: bool = False) -> str:
+        resource = f"@Resource = N'pz_{sha256(name.encode()).hexdigest()}', @LockOwner = 'Session'"
+        call = (
+            f"sp_releaseapplock {resource}"
+            if release
+            else f"sp_getapplock {resource}, @LockMode = 'Exclusive', @LockTimeout = 0"
+        )
+        return f"DECLARE @code int; EXEC @code = {call}; SELECT CASE WHEN @code >= 0 THEN 1 ELSE 0 END AS done"
 
     def ordered(self, field: Field, column: str) -> str:
         return f"{column} COLLATE {_BINARY}" if field.kind in _TEXTS else column

@@ -133,9 +133,28 @@ def test_mysql_values_that_are_no_time_fail_until_read_as_text(on, mysql, kind, 
     assert read(on(mysql), "columns: {odd: 'varchar'}").rows("t") == [(value,)]
 
 
+def test_a_mysql_bit_is_a_number_in_an_expression_too(on, mysql):
+    mysql(
+        "CREATE TABLE b (f bit(8))", "INSERT INTO b VALUES (200)", "CREATE VIEW e AS SELECT coalesce(f, f) AS f FROM b"
+    )
+    assert read(on(mysql)).rows("t") == read(on(mysql), "query: 'select if(1, f, f) f from b'").rows("t") == [("200",)]
+
+
+@pytest.mark.parametrize(("db", "kind"), [("postgres", "numeric"), ("mysql", "decimal(65,30)")], indirect=["db"])
+def test_a_pushed_filter_does_not_change_an_inferred_scale(on, db, kind):
+    db(f"CREATE TABLE e (id int, v {kind})", "INSERT INTO e VALUES (1, 1.5), (2, 0.000000000001)")
+    assert on(db).sql("select v from <source('db', 'e')> where id = 1").rows("t") == [("1.500000000000",)]
+
+
+def test_sqlite_never_cuts_a_double_to_make_text_of_it(on, sqlite):
+    sqlite("CREATE TABLE e (odd blob)", "INSERT INTO e VALUES ('a'), (1234567.891)")
+    for options in ("", "query: 'update e set odd = odd returning odd'"):
+        assert "PZ0706: column 'odd'" in read(on(sqlite), options).error()
+
+
 def test_a_mysql_float_cannot_come_from_a_statement_that_is_not_wrapped(on, mysql):
     mysql("CREATE TABLE e (f float)")
-    assert "PZ0706: column 'f' is a float" in read(on(mysql), "query: 'set @a = 1; select f from e'").error()
+    assert "PZ0706: column 'f' is a float," in read(on(mysql), "query: 'set @a = 1; select f from e'").error()
 
 
 @pytest.mark.parametrize(("declared", "values", "kind", "texts"), SQLITE)

@@ -80,6 +80,50 @@ def test_a_reader_with_an_older_snapshot_never_sees_an_empty_table(on, postgres)
 def test_a_table_that_cannot_roll_back_is_refused(on, mysql):
     mysql("CREATE TABLE e (id int, name text) ENGINE = MyISAM")
     assert "ENGINE = InnoDB" in write(on(mysql), "(1, 'a')").error() and rows(mysql) == []
+    mysql("RENAME TABLE e TO base", "CREATE VIEW e AS SELECT * FROM base")
+    assert "PZ0717" in write(on(mysql), "(1, 'a')").error() and rows(mysql) == []
+
+
+def test_replace_is_refused_where_it_would_delete_too_much_or_too_little(on, postgres):
+    fill(postgres)
+    postgres("CREATE TABLE child () INHERITS (e)")
+    assert "would change child" in write(on(postgres), "(9, 'z')", "strategy: 'replace'").error()
+    role = f"writer_{postgres.options['database']}"
+    postgres(f"DROP TABLE child; CREATE ROLE {role} LOGIN PASSWORD 'pw12345'; GRANT ALL ON e TO {role}")
+    postgres("ALTER TABLE e ENABLE ROW LEVEL SECURITY; CREATE POLICY p ON e USING (id > 2)")
+    project = on(postgres, user=role, password="pw12345")
+    assert "row security" in write(project, "(9, 'z')", "strategy: 'replace'").error() and rows(postgres) == OLD
+    write(project, "(9, 'z')").ok()
+
+
+@pytest.mark.parametrize("db", ["postgres", "mysql", "sqlite"], indirect=True)
+def test_a_table_that_refers_to_itself_can_be_replaced(on, db):
+    db(
+        "CREATE TABLE e (id int PRIMARY KEY, up int, FOREIGN KEY (up) REFERENCES e (id))",
+        "INSERT INTO e VALUES (1, NULL), (2, 1)",
+    )
+    write(on(db), "(3, null), (4, 3)", "strategy: 'replace'", "id, up").ok()
+    assert "PZ0714" in write(on(db), "(5, 6)", "strategy: 'replace'", "id, up").error() and rows(db, "id") == [
+        (3,),
+        (4,),
+    ]
+
+
+def test_sqlite_keys_and_orders_compare_by_value(on, sqlite):
+    sqlite("CREATE TABLE e (id datetime PRIMARY KEY, name text, seen datetime)")
+    sqlite("INSERT INTO e VALUES ('2024-01-01 00:00:00.000000', 'old', NULL), ('2024-01-02T00:00', 'kept', 1900000000)")
+    values = ", ".join(f"(timestamp '2024-01-0{day}', 'new', timestamp '2020-01-01')" for day in (1, 2))
+    write(on(sqlite), values, f"{MERGE}, order_by: ['seen']", "id, name, seen").ok()
+    assert rows(sqlite, "name") == [("new",), ("kept",)]
+
+
+def test_a_merge_on_a_natural_key_keeps_an_identity(on, postgres):
+    fill(postgres, "id int UNIQUE, name text, n int GENERATED ALWAYS AS IDENTITY")
+    write(on(postgres), "(1, 'z', 1)", MERGE, "id, name, n").ok()
+    assert "identity" in write(on(postgres), "(1, 'y', 5)", MERGE, "id, name, n").error() and rows(postgres)[0] == (
+        1,
+        "z",
+    )
 
 
 @pytest.mark.parametrize("db", ["postgres", "mysql", "duckdb"], indirect=True)
@@ -126,6 +170,16 @@ def test_a_value_that_the_column_would_change_is_refused(on, db, kind, value):
         ("postgres", "varchar(2)", "'ab  '"),
         ("postgres", "numeric(50,1)", "1.25"),
         ("postgres", "varchar(1)[]", "['ab']"),
+        ("postgres", "varchar(2)[]", "['ab  ']"),
+        ("postgres", "interval day", "interval '1 day 5 hours'"),
+        ("postgres", "timestamp(0)[]", "[timestamp '2026-01-01 10:00:00.7']"),
+        ("postgres", "name", "repeat('x', 70)"),
+        ("mysql", "timestamp NOT NULL DEFAULT current_timestamp", "null"),
+        ("mysql", "int AS (id * 2)", "5"),
+        ("mysql", "set('a','b')", "'b,a,a'"),
+        ("sqlite", "decimal(20,2)", "123456789012345000.00"),
+        ("sqlite", "json", "'12345678901234567890123'::json"),
+        ("sqlite", "int NOT NULL ON CONFLICT IGNORE", "null"),
         ("mysql", "datetime", "timestamp '2026-01-01 10:00:00.5'"),
         ("mysql", "char(3)", "'a '"),
         ("mysql", "binary(3)", "'a'::blob"),
@@ -223,7 +277,9 @@ def test_a_redacted_value_stays_out_of_errors(on, postgres):
     fill(postgres)
     errors = write(project, "(1, 'secret')").error() + write(project, "(null, 'sec')").error()
     errors += write(project, "(1, 'secret'), (2, 'secret')", "strategy: 'merge', keys: ['name']").error()
-    assert "sec" not in errors and errors.count("•••") == 2
+    postgres("DROP TABLE e; CREATE TABLE e (id int, name inet)")
+    errors += write(project, "(1, 'secret')").error()
+    assert "sec" not in errors and errors.count("•••") >= 3
 
 
 @pytest.mark.parametrize("values", ["('b', 1), ('B', 2)", "('A', 1)"])

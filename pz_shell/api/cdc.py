@@ -1,0 +1,109 @@
+"""`cdc status` and `cdc drop`."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple, TypeVar, cast
+
+from returns.result import Failure, Result, Success
+
+from pz_connectors.abi import Capturing, Dropped, Health, ReadRequest
+from pz_pure.codes import Code
+from pz_pure.compile.manifest import Manifest, SourceLoad
+from pz_pure.problems import Problem, Problems, suggest
+from pz_pure.project.model import Capture
+from pz_pure.state.entries import Change, Payload, token_of
+from pz_shell.api.compiling import Workspace, manifest_of
+from pz_shell.api.stores import using_store, when_idle
+from pz_shell.execute.connections import Connections, connections_for
+from pz_shell.execute.failures import failure_of
+from pz_shell.store.local import LocalStore
+
+T = TypeVar("T")
+
+
+class Status(NamedTuple):
+    dataset: str
+    connector: str
+    has_token: bool
+    health: Health
+
+
+class Removed(NamedTuple):
+    dataset: str
+    connector: str
+    dropped: Dropped
+    remote_state: bool
+
+
+class _Read(NamedTuple):
+    load: SourceLoad
+    connector: str
+    connections: Connections
+    stored: Payload | None
+
+    def ask(self, question: Callable[[Capturing, ReadRequest], T]) -> Result[T, Problems]:
+        load, mask = self.load, self.connections.mask
+        token = token_of(self.stored).token if self.stored else None
+        try:
+            connector = cast("Capturing", self.connections.connectors[load.connection]())
+            return Success(
+                question(connector, ReadRequest(load.entity, load.read, token=token, connection=load.connection))
+            )
+        except Exception as error:
+            code, message, hint = failure_of(error, connector=True)
+            return Failure((Problem(code, mask(message), load.at, mask(hint or "")),))
+
+
+def _captured(manifest: Manifest) -> dict[str, SourceLoad]:
+    loads = manifest.sources(manifest.nodes).values()
+    return {load.key: load for load in loads if isinstance(load.read.sync, Capture)}
+
+
+def _reads(
+    workspace: Workspace, manifest: Manifest, loads: Sequence[SourceLoad], stored: Mapping[str, Payload]
+) -> Result[list[_Read], Problems]:
+    used = (load.connection for load in loads)
+    return connections_for(manifest, used, workspace.registry, workspace.directory, workspace.environ).map(
+        lambda opened: [
+            _Read(load, manifest.connections[load.connection].spec.name, opened, stored.get(load.key)) for load in loads
+        ]
+    )
+
+
+def status(workspace: Workspace) -> Result[list[Status], Problems]:
+    """A source that cannot be reached is unhealthy."""
+
+    def of(read: _Read) -> Status:
+        asked = read.ask(lambda connector, request: connector.health(request))
+        health = asked.value_or(None) or Health(None, False, None, (asked.failure()[0].message,))
+        return Status(read.load.key, read.connector, read.stored is not None, health)
+
+    return Result.do(
+        [of(read) for read in reads]
+        for manifest in manifest_of(workspace)
+        for stored in using_store(workspace, lambda store: Success(store.read("sync-state")))
+        for reads in _reads(workspace, manifest, list(_captured(manifest).values()), stored)
+    )
+
+
+def drop(workspace: Workspace, key: str) -> Result[Removed, Problems]:
+    """The server's side goes first, since the token is what shows that a slot is pz's."""
+
+    def dropping(manifest: Manifest, store: LocalStore) -> Result[Removed, Problems]:
+        def forget(read: _Read, dropped: Dropped) -> Removed:
+            if read.stored:
+                store.swap(Change("sync-state", key, read.stored, None))
+            return Removed(key, read.connector, dropped, type(store) is not LocalStore)
+
+        return Result.do(
+            forget(read, dropped)
+            for (read,) in _reads(workspace, manifest, [_captured(manifest)[key]], store.read("sync-state"))
+            for dropped in read.ask(lambda connector, request: connector.release(request))
+        )
+
+    def checked(manifest: Manifest) -> Result[Removed, Problems]:
+        if key not in (known := _captured(manifest)):
+            hint = suggest(key, known, "`pz cdc status` lists them")
+            return Failure((Problem(Code.NOT_CAPTURED, f"{key} is not a read with sync mode cdc", None, hint),))
+        return using_store(workspace, lambda store: when_idle(store, lambda: dropping(manifest, store)))
+
+    return manifest_of(workspace).bind(checked)

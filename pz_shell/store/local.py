@@ -1,0 +1,121 @@
+"""The store: state, the claims of live runs, and past runs. This one keeps them under .pz, and the others extend it."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import AbstractContextManager, suppress
+from pathlib import Path
+
+from returns.result import Failure
+
+from pz_connectors.durable import replace_text, sync
+from pz_pure.artifacts.events import RunEvent
+from pz_pure.codes import Code
+from pz_pure.problems import Place, Problem
+from pz_pure.state.entries import Change, Payload, Scope, parse_state, state_text
+from pz_shell.store import locks
+
+STATE, RUNS = Path(".pz/state"), Path(".pz/runs")
+RESULTS, JOURNAL = "run_results.json", "journal.ndjson"
+
+
+class StoreError(Exception):
+    def __init__(self, problem: Problem) -> None:
+        super().__init__(problem.message)
+        self.problem = problem
+
+
+def conflict(change: Change) -> StoreError:
+    message = f"the state of {change.key} was changed by something else, and is left as it is"
+    return StoreError(Problem(Code.STATE_CONFLICT, message, None, "see `pz state show`"))
+
+
+class Mirror:
+    """Gets a copy of what a run records. A local run's directory is all there is, so this one does nothing."""
+
+    def journal(self, lines: str, durable: bool) -> None:
+        """A durable line comes before a commit. If it cannot be kept, this raises, and nothing commits."""
+
+    def results(self, text: str) -> None: ...
+
+    def event(self, event: RunEvent) -> None: ...
+
+    def flush(self) -> None: ...
+
+
+class LocalStore:
+    """Every method may raise StoreError."""
+
+    warnings: tuple[Problem, ...] = ()
+
+    def __init__(self, project: Path) -> None:
+        self.project = project
+
+    def read(self, scope: Scope) -> Mapping[str, Payload]:
+        """State that cannot be read is an error, never an empty map."""
+        file = STATE / f"{scope}.json"
+        try:
+            parsed = parse_state(scope, (self.project / file).read_bytes(), str(file))
+        except FileNotFoundError:
+            paths = (self.project / path for path in (file, *file.parents))
+            if any(path.is_symlink() and not path.exists() for path in paths):
+                message = "the state is behind a broken link"
+                raise StoreError(Problem(Code.BAD_STATE, message, Place(str(file)), "mount or mend it")) from None
+            return {}
+        except OSError as error:
+            message = f"cannot read the state: {error.strerror}"
+            raise StoreError(Problem(Code.BAD_STATE, message, Place(str(file)), "make it readable")) from None
+        if isinstance(parsed, Failure):
+            raise StoreError(parsed.failure()[0])
+        return parsed.unwrap()
+
+    def swap(self, change: Change) -> None:
+        """Durably, and only if the entry is still the expected one."""
+        file = STATE / f"{change.scope}.json"
+        try:
+            with locks.locked(self.project / f"{file}.lock"):
+                stored = self.read(change.scope)
+                if stored.get(change.key) != change.expected:
+                    raise conflict(change)
+                entries = {key: payload for key, payload in {**stored, change.key: change.new}.items() if payload}
+                replace_text(self.project / file, state_text(change.scope, entries), durable=True)
+                if not stored:
+                    sync((self.project / STATE).parent)
+        except OSError as error:
+            message = f"the state of {change.key} was not saved: {error.strerror}"
+            hint = "remove the cause, then `pz retry` saves it without writing any sink again"
+            raise StoreError(Problem(Code.STATE_NOT_SAVED, message, Place(str(file)), hint)) from None
+
+    def check_keys(self, keys: Iterable[str]) -> None:
+        """Raises if one could not be saved, before anything is written on the strength of it."""
+
+    def live_runs(self) -> AbstractContextManager[dict[str, list[str]]]:
+        """Each live run's claims. No run can begin while this is held."""
+        return locks.live_runs(self.project)
+
+    def claiming(self, run_id: str, wanted: Mapping[str, str]) -> AbstractContextManager[dict[str, str]]:
+        return locks.claiming(self.project, run_id, wanted)
+
+    def mirror(self, run_id: str) -> Mirror:
+        return Mirror()
+
+    def run_ids(self) -> list[str]:
+        """Newest first."""
+        folder = self.project / RUNS
+        return (
+            sorted((each.name for each in folder.iterdir() if each.is_dir()), reverse=True) if folder.is_dir() else []
+        )
+
+    def _texts(self, ids: Iterable[str], name: str) -> Iterator[tuple[str, str]]:
+        for run_id in ids:
+            with suppress(FileNotFoundError):
+                yield run_id, (self.project / RUNS / run_id / name).read_text(encoding="utf-8", errors="replace")
+
+    def journals(self, ids: Iterable[str]) -> Iterator[tuple[str, str]]:
+        """Each with its run's id, in the order given."""
+        return self._texts(ids, JOURNAL)
+
+    def results(self, ids: Iterable[str]) -> Iterator[tuple[str, str]]:
+        return self._texts(ids, RESULTS)
+
+    def forget(self, run_id: str) -> bool:
+        """Removes what is kept of a run outside its directory. Returns whether there was anything."""
+        return False

@@ -1,9 +1,11 @@
 """What the analysis of a query finds. These types stand apart so that using them does not import sqlglot."""
 
 from collections.abc import Mapping
+from itertools import islice
 from typing import NamedTuple
 
 from pz_pure.plan.predicate import Predicate
+from pz_pure.sqltext import tokens
 
 
 class Need(NamedTuple):
@@ -30,3 +32,12 @@ class Analysis(NamedTuple):
     needs: Mapping[str, tuple[Need, ...]]
     """One need for each place where a staging table is read."""
     row_wise: RowWise | None
+
+
+def of_plain_copy(sql: str) -> Analysis | None:
+    """The analysis of `select * from` one table, which takes no parser."""
+    words = [word.text.lower() for word in islice(tokens(sql), 7)]
+    match words[2:] if words[:2] == ["select", "*"] else words:
+        case ["from", "staging", ".", name] if name.isascii() and name.isidentifier():
+            return Analysis({name: (Need(whole_filter=True),)}, RowWise(False, True, None))
+    return None

@@ -13,7 +13,7 @@ from pz_pure.compile.endpoints import location
 from pz_pure.compile.manifest import Check, Manifest, Node, Pipeline, SinkWrite, SourceLoad
 from pz_pure.hidden import Hidden
 from pz_pure.plan.budget import Budget, budget_for
-from pz_pure.plan.needs import Analysis
+from pz_pure.plan.needs import Analysis, of_plain_copy
 from pz_pure.plan.pushdown import Pushdown, pushdown_for
 from pz_pure.problems import Problem, Problems, in_order
 from pz_pure.project.model import Capture, Feed, Incremental
@@ -46,12 +46,14 @@ class Plan:
 def plan(manifest: Manifest) -> Result[Plan, Problems]:
     @cache
     def analysis_of(name: str) -> Analysis:
-        from pz_pure.plan.analysis import analyse  # sqlglot takes a third of start-up, and some verbs never plan.
-
         work = manifest.nodes[name].work
-        return (
-            analyse(work.sql) if isinstance(work, Pipeline) and not isinstance(work.sql, Hidden) else Analysis({}, None)
-        )
+        if not isinstance(work, Pipeline) or isinstance(work.sql, Hidden):
+            return Analysis({}, None)
+        if copy := of_plain_copy(work.sql):
+            return copy
+        from pz_pure.plan.analysis import analyse  # sqlglot takes a third of start-up, and some runs never need it.
+
+        return analyse(work.sql)
 
     found: list[Problem] = []
     sinks = [node.work for node in manifest.nodes.values() if isinstance(node.work, SinkWrite)]

@@ -1,17 +1,18 @@
 """`validate`."""
 
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from returns.result import Failure, Result, Success
 
-from pz_connectors.abi import Connector, ReadRequest, Stream, proved
+from pz_connectors.abi import Capturing, Connector, ReadRequest, Scan, Stream, proved
 from pz_pure.artifacts.target import pretty
 from pz_pure.codes import Code
 from pz_pure.columns.types import VARCHAR, Column, reported_type
 from pz_pure.compile.manifest import Pipeline, SinkWrite, SourceLoad
 from pz_pure.plan.plan import Plan, Step, plan
 from pz_pure.problems import Place, Problem, Problems, has_errors, in_order
+from pz_pure.project.model import Capture
 from pz_pure.run.landing import contract_mismatch
 from pz_pure.run.results import NodeError
 from pz_pure.state.drift import drift, drift_error
@@ -122,7 +123,13 @@ def _live_columns(
     known = {name: reported_type(kind) for name, kind in baseline if kind != "VARCHAR"}
     request = ReadRequest(load.entity, load.read, native=step.strategy == "native_scan", only_columns=True)
     with lone_job(workspace.directory) as job:
-        data = connector.read(request._replace(known=tuple(Column(*each) for each in known.items())), job)
+        request = request._replace(known=tuple(Column(*each) for each in known.items()), connection=load.connection)
+        if isinstance(load.read.sync, Capture):  # This also checks what capture needs of the server.
+            data: Scan | Stream = (
+                cast("Capturing", connector).capture(request._replace(leaves_no_trace=True), job).stream
+            )
+        else:
+            data = connector.read(request, job)
         if isinstance(data, Stream):
             return job.staging.receive(data).columns if data.schema.names else ()
         # A column that is inferred as text may only be empty.

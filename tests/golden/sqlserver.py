@@ -2,7 +2,7 @@
 
 from pz_connectors.abi import Query, ReadRequest, Removal, WriteRequest
 from pz_connectors.databases import applying, fitting, selecting
-from pz_connectors.databases.dialect import Target
+from pz_connectors.databases.fields import Target
 from pz_connectors.databases.options import Table
 from pz_connectors.sqlserver import change_tables, statements
 from pz_connectors.sqlserver.dialect import SqlServer

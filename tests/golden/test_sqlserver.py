@@ -9,8 +9,8 @@ import sqlglot
 from mssql_python.connection_string_parser import _ConnectionStringParser
 
 from pz_connectors.databases import fitting
-from pz_connectors.databases.dialect import Target
-from pz_connectors.sqlserver import PLUGIN, statements
+from pz_connectors.databases.fields import Target
+from pz_connectors.sqlserver import PLUGIN, change_tables, statements
 from pz_pure.options import Options
 from pz_pure.project.model import Write
 from tests import servers
@@ -122,3 +122,13 @@ def test_bad_options_fail_before_any_connection(project, call):
         {"pipelines/t.sql": sql}
     )
     assert "PZ0301" in project.pz("compile", code=2).stderr
+
+
+def test_what_change_capture_needs_is_listed_together():
+    def unmet(enabled, instance):
+        return list(change_tables.unmet(sqlserver.TABLE, "i", enabled, instance, ["id", "late"]))
+
+    ready = change_tables.Instance("0A", "0F", frozenset({"id", "late"}), ("id",))
+    assert unmet(True, ready) == [] and len(unmet(False, None)) == 2
+    assert len(unmet(True, ready._replace(newest=None, key=(), columns=frozenset({"id"})))) == 3
+    assert [change_tables.history_lost(ready, token) for token in ("08", "09", "0A")] == [True, False, False]

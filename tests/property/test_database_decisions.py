@@ -4,7 +4,7 @@ import duckdb
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pz_connectors.databases.dialect import Shape
+from pz_connectors.databases.fields import Shape
 from pz_connectors.databases.selecting import cuts, partition_tests
 from pz_connectors.duckdb_file.dialect import DuckDb
 from pz_connectors.mysql.dialect import MySql

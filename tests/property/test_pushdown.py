@@ -6,8 +6,11 @@ from unittest.mock import patch
 
 import pytest
 from hypothesis import event, given, settings
+from hypothesis import strategies as st
 
 from pz_pure.compile.manifest import Pipeline, SourceLoad
+from pz_pure.plan.analysis import analyse
+from pz_pure.plan.needs import of_plain_copy
 from pz_pure.plan.plan import plan
 from pz_pure.plan.pushdown import Pushdown
 from pz_pure.run.landing import landing
@@ -81,3 +84,14 @@ def test_skipped_copies_pushdown_and_the_arrow_tier_change_no_result(spec):
     assert outcome(spec.with_engine(force_universal=True)) == plainest
     with patch("pz_pure.run.landing.LARGE_BYTES", 0), patch("pz_pure.run.dispatcher.LARGE_ROWS", 0):
         assert outcome(spec) == plainest
+
+
+@given(
+    st.lists(
+        st.sampled_from(["select", "*", "FROM staging.T", "from staging.t", "-- c\n", "t", ",", "limit 1"]), max_size=4
+    )
+)
+def test_the_shortcut_for_a_plain_copy_agrees_with_the_parser(words):
+    for sql in (" ".join(words), "select * " + " ".join(words)):
+        assert of_plain_copy(sql) in (None, analyse(sql))
+    assert of_plain_copy("SELECT * -- all\nFROM staging.T") == analyse("from staging.t")

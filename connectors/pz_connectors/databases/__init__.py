@@ -1,1 +1,1 @@
-"""The SQL layer under every database connector. Only `link`, `reading`, `writing`, `connector` and `adbc` do IO."""
+"""The SQL layer under every database connector. Dialects and statements are pure; links do the IO."""

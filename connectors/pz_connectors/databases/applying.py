@@ -9,7 +9,8 @@ from hashlib import sha256
 from typing import NamedTuple, TypeAlias
 
 from pz_connectors.abi import ConnectorError, WriteRequest
-from pz_connectors.databases.dialect import Dialect, Target
+from pz_connectors.databases.dialect import Dialect
+from pz_connectors.databases.fields import Target
 from pz_connectors.databases.fitting import Fit
 from pz_connectors.databases.options import Table
 from pz_connectors.databases.staged import Provided, Staged, Veto

@@ -10,7 +10,8 @@ from contextlib import suppress
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
-from pz_connectors.databases.dialect import Dialect, Field
+from pz_connectors.databases.dialect import Dialect
+from pz_connectors.databases.fields import Field
 from pz_pure.columns.types import DOUBLE, MOMENTS, DataType
 from pz_pure.columns.widening import RANGES, digits
 from pz_pure.plan.predicate import Combine, Compare, Constant, Predicate

@@ -9,7 +9,8 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
 from pz_connectors.abi import ConnectorError
-from pz_connectors.databases.dialect import Dialect, Field, Shape, Target
+from pz_connectors.databases.dialect import Dialect
+from pz_connectors.databases.fields import Field, Shape, Target
 from pz_connectors.databases.options import Table
 from pz_connectors.databases.selecting import named
 from pz_pure.codes import Code

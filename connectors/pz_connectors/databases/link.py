@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple, TypeVar, cast
 
 from pz_connectors.abi import Cancelled, ConnectorError, Limit, ReadRequest, SqlError, Stream
-from pz_connectors.databases.dialect import Carrier, Dialect, Field, Target
+from pz_connectors.databases.dialect import Dialect
+from pz_connectors.databases.fields import Carrier, Field, Target
 from pz_connectors.databases.options import Table
 from pz_pure.codes import Code
 from pz_pure.options import Options

@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from pz_connectors.abi import Cancelled, ConnectorError, Context, ReadRequest, Stream
 from pz_connectors.databases import selecting
-from pz_connectors.databases.dialect import Carrier, Field, Target
+from pz_connectors.databases.fields import Carrier, Field, Target
 from pz_connectors.databases.filters import joined
 from pz_connectors.databases.link import Link
 from pz_connectors.databases.options import Table, table_of

@@ -7,7 +7,8 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from pz_connectors.abi import ConnectorError, ReadRequest
-from pz_connectors.databases.dialect import Carrier, Dialect, Field
+from pz_connectors.databases.dialect import Dialect
+from pz_connectors.databases.fields import Carrier, Field
 from pz_connectors.databases.filters import Filter, Subject, joined
 from pz_pure.codes import Code
 from pz_pure.columns.types import MOMENTS, NUMBERS, Column, DataType, decimal, header_key

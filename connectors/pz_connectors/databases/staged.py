@@ -3,7 +3,8 @@
 from collections.abc import Callable, Sequence
 from typing import NamedTuple, TypeVar
 
-from pz_connectors.databases.dialect import Dialect, Field, Target
+from pz_connectors.databases.dialect import Dialect
+from pz_connectors.databases.fields import Field, Target
 from pz_connectors.databases.fitting import Fit
 from pz_connectors.databases.options import Table
 from pz_pure.codes import Code
@@ -130,6 +131,8 @@ class Staged(NamedTuple):
             [dialect.updating(self.table, self.stage, values, " AND ".join([self._match(), *tests]))] if values else []
         )
         unmatched = f"{self._from('LEFT JOIN')} WHERE {self._old(self.keys[0].field)} IS NULL"
+        if dialect.needs_index_to_join:
+            update, unmatched = [*update, f"DELETE s FROM {self._from('JOIN')}"], self._from()
         insert = dialect.inserting(self.table, fields, f"{select} {unmatched}", tablock)
         # MySQL refuses an INSERT that lacks a required column, even if it has no rows.
         if any(field.required and field.name not in {each.name for each in fields} for field in target.fields):

@@ -6,7 +6,7 @@ from typing import Any
 import pyarrow as pa
 
 from pz_connectors.abi import ConnectorError
-from pz_connectors.databases.dialect import Carrier
+from pz_connectors.databases.fields import Carrier
 from pz_pure.codes import Code
 from pz_pure.columns.types import VARCHAR
 

@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager, suppress
 
 from pz_connectors.abi import ConnectorError, Context, Query, Stream, WriteRequest
 from pz_connectors.databases import applying, fitting
-from pz_connectors.databases.dialect import Target
+from pz_connectors.databases.fields import Target
 from pz_connectors.databases.link import Link
 from pz_connectors.databases.options import Table, table_of
 from pz_connectors.databases.staged import Provided, Veto

@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 
-from pz_connectors.databases.dialect import Carrier, Dialect, Field, Shape
+from pz_connectors.databases.dialect import Dialect
+from pz_connectors.databases.fields import Carrier, Field, Shape
 from pz_connectors.databases.options import Table
 from pz_pure.columns.export import for_arrow
 from pz_pure.columns.types import VARCHAR, DataType, reported_type

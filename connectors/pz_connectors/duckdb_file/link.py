@@ -11,7 +11,7 @@ import pyarrow as pa
 from pz_connectors.abi import ConnectorError, Stream
 from pz_connectors.batches import Pulled, empty, gathered
 from pz_connectors.databases.definitions import collation_in
-from pz_connectors.databases.dialect import Carrier, Field, Target
+from pz_connectors.databases.fields import Carrier, Field, Target
 from pz_connectors.databases.files import database_file
 from pz_connectors.databases.link import Link, Rows, Written, failure
 from pz_connectors.databases.options import Table

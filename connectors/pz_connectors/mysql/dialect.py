@@ -6,9 +6,9 @@ These servers round, cut and pad without a word, so `limits` refuses such values
 from collections.abc import Sequence
 
 from pz_connectors.databases.definitions import retyped
-from pz_connectors.databases.dialect import (
+from pz_connectors.databases.dialect import Dialect
+from pz_connectors.databases.fields import (
     Carrier,
-    Dialect,
     Field,
     Shape,
     Target,
@@ -48,7 +48,7 @@ class MySql(Dialect):
         "year"
     }
     unbounded_text = "longtext"
-    deletes_by_join = True
+    deletes_by_join = needs_index_to_join = True
     now = "now(6)"
 
     def __init__(self, database: str, mariadb: bool) -> None:
@@ -174,9 +174,13 @@ class MySql(Dialect):
     def create_stage(self, stage: Table, fields: Sequence[Field], keys: Sequence[Field]) -> str:
         """With an index, since the server joins by nested loops and the target may have none."""
         parts = [self.definition(field) + " NULL" for field in fields]
-        for key in keys[:1]:
-            long = key.type.name in ("VARCHAR", "BLOB") and key.kind != "enum" and (key.size or 999) > 190
-            parts.append(f"KEY ({self.quote(key.name)}{'(190)' * long})")
+        prefix, indexed = min(190, 700 // max(1, len(keys))), []
+        for key in keys[:16]:
+            long = (
+                key.type.name in ("VARCHAR", "BLOB") and key.kind not in ("enum", "set") and (key.size or 999) > prefix
+            )
+            indexed.append(self.quote(key.name) + f"({prefix})" * long)
+        parts += [f"KEY ({', '.join(indexed)})"] if keys else []
         return f"CREATE TEMPORARY TABLE {self.table(stage)} ({', '.join(parts)})"
 
     def widening(self, table: Table, target: Target, fields: Sequence[Field]) -> list[str]:

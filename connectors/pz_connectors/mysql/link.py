@@ -15,7 +15,7 @@ from asyncmy.errors import MySQLError
 
 from pz_connectors.abi import ConnectorError, Stream
 from pz_connectors.batches import gathered
-from pz_connectors.databases.dialect import Carrier, Field, Target
+from pz_connectors.databases.fields import Carrier, Field, Target
 from pz_connectors.databases.link import Link, Purpose, Rows, Trouble, Written, failure
 from pz_connectors.databases.options import Table
 from pz_connectors.databases.validity import as_texts

@@ -8,7 +8,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pz_connectors.abi import Stream
-from pz_connectors.databases.dialect import Dialect, Field
+from pz_connectors.databases.dialect import Dialect
+from pz_connectors.databases.fields import Field
 from pz_connectors.databases.link import Rows, failure
 from pz_connectors.databases.options import Table
 

@@ -8,21 +8,19 @@ import re
 from collections.abc import Sequence
 from hashlib import sha256
 
-from pz_connectors.databases.dialect import (
+from pz_connectors.databases.dialect import Dialect
+from pz_connectors.databases.fields import (
     Carrier,
-    Dialect,
     Field,
     Shape,
     Target,
     as_text,
     decimal_field,
     split_type,
-    trusted_cast,
 )
 from pz_connectors.databases.options import Table
-from pz_pure.columns.conform import conform
-from pz_pure.columns.from_text import Fail
-from pz_pure.columns.types import JSON, MOMENTS, VARCHAR, ZONED, DataType, list_of
+from pz_connectors.postgres.spelling import array_carrier, from_literal, from_text, moment_carrier, to_text
+from pz_pure.columns.types import MOMENTS, VARCHAR, ZONED, DataType, list_of
 from pz_pure.columns.widening import digits
 
 _BINARY = {
@@ -55,81 +53,6 @@ _NATIVES |= {"BIGNUM": "numeric", "ENUM": "text", "BIT": "bit varying", "TIME_NS
 _UNSIZED = {"character": "bpchar", "bit": "varbit", "money": "numeric", "name": "text", '"char"': "text"}
 """An explicit cast to a sized type cuts a value short, where an assignment fails."""
 _EPOCH_MICROSECONDS = 946_684_800_000_000
-
-
-def _from_text(value: str, kind: DataType, fail: Fail) -> str:
-    """For the text that the server writes under pz's settings."""
-    if kind.name == "BLOB":
-        return f"unhex({value}[3:])"
-    if kind.name in MOMENTS:
-        value = rf"regexp_replace({value}, '^(\S+)(.*) BC$', '\1 (BC)\2')"
-    return trusted_cast(f"replace({value}, '+', '')" if kind.name == "INTERVAL" else value, kind, fail)
-
-
-def _to_text(value: str, kind: DataType, depth: int = 0) -> str:
-    if kind.name == "LIST":
-        item = f"e{depth}"
-        text = _to_text(item, kind.children[0].type, depth + 1)
-        if kind.children[0].type.name != "LIST":
-            text = rf"""'"' || replace(replace({text}, '\', '\\'), '"', '\"') || '"'"""
-        items = f"list_transform({value}, lambda {item}: coalesce({text}, 'NULL'))"
-        return f"CASE WHEN {value} IS NOT NULL THEN '{{' || coalesce(array_to_string({items}, ','), '') || '}}' END"
-    if kind.name == "BLOB":
-        return rf"'\x' || hex({value})"
-    text = f"{value}::VARCHAR"
-    return rf"regexp_replace({text}, ' \(BC\)(.*)', '\1 BC')" if kind.name in MOMENTS else text
-
-
-def _moment(field: Field, column: str) -> Carrier:
-    """Infinities travel as the two ends of a range, and a finite time outside it as the day after."""
-    low, high, beyond = (f"'{day}'::{field.type}" for day in ("4713-01-01 BC", "294000-01-01", "294000-01-02"))
-    sent = (
-        f"CASE WHEN {column} > {low} AND {column} < {high} THEN {column} WHEN {column} = 'infinity' THEN {high}"
-        f" WHEN {column} = '-infinity' THEN {low} WHEN {column} IS NOT NULL THEN {beyond} END"
-    )
-    first = low.replace("BC", "(BC)")
-
-    def decode(value: str, fail: Fail) -> str:
-        return (
-            f"CASE WHEN {value} > {first} AND {value} < {high} THEN {value} WHEN {value} = {high} THEN 'infinity'"
-            f" WHEN {value} = {first} THEN '-infinity' WHEN {value} IS NOT NULL THEN {fail('''chr(8230)''')} END"
-        )
-
-    return Carrier(field.name, sent, field.type, field.type, decode)
-
-
-def _item(value: str, field: Field, fail: Fail) -> str:
-    kind = field.type.children[0].type
-    return conform(value, VARCHAR, kind, fail) if kind.name == "DECIMAL" else _from_text(value, kind, fail)
-
-
-def _from_literal(value: str, field: Field, fail: Fail) -> str:
-    """An array as the server spells it, if it has one dimension that starts at 1."""
-    word = r'"(?:[^"\\]|\\.)*"|' + ("[^;]+" if field.kind == "box[]" else "[^,]+")
-    words = f"regexp_extract_all({value}[2:-2], '{word}', 0, 's')"
-    text = r"""CASE WHEN w[1] = '"' THEN regexp_replace(w[2:-2], '\\(.)', '\1', 'gs') WHEN w <> 'NULL' THEN w END"""
-    items = f"list_transform(list_transform({words}, lambda w: {text}), lambda e: {_item('e', field, fail)})"
-    return f"CASE WHEN {value}[1] = '{{' AND {value}[2] <> '{{' THEN {items} WHEN {value} <> '' THEN {fail(value)} END"
-
-
-def _array(field: Field, column: str, declared: DataType | None) -> Carrier:
-    """An array that a list cannot stand for arrives in the server's own spelling, which fails as JSON."""
-    if declared == VARCHAR:
-        return Carrier(field.name, f"{column}::text", VARCHAR, VARCHAR)
-    flat = f"array_ndims({column}) = 1 AND array_lower({column}, 1) = 1 OR cardinality({column}) = 0"
-    if declared and declared != field.type:
-        sent = f"CASE WHEN array_dims({column}) ~ '\\[(?!1:)' THEN {column}::text ELSE to_json({column})::text END"
-        return Carrier(field.name, sent, VARCHAR, JSON, lambda value, fail: trusted_cast(value, JSON, fail))
-
-    def decode(value: str, fail: Fail) -> str:
-        each = _item("e", field, fail)
-        items = f"list_transform(from_json({value}, '[\"VARCHAR\"]'), lambda e: {each})"
-        return (
-            f"CASE WHEN json_valid({value}) AND {value}[1] = '[' THEN {items} WHEN {value} <> '' THEN {fail(value)} END"
-        )
-
-    sent = f"CASE WHEN {flat} THEN to_json({column}::text[])::text ELSE {column}::text END"
-    return Carrier(field.name, sent, VARCHAR, field.type, decode)
 
 
 class Postgres(Dialect):
@@ -178,10 +101,10 @@ class Postgres(Dialect):
 
     def carrier(self, field: Field, column: str, declared: DataType | None) -> Carrier:
         if field.type.name == "LIST":
-            return _array(field, column, declared)
+            return array_carrier(field, column, declared)
         if field.kind in _BINARY:
             return (
-                _moment(field, column)
+                moment_carrier(field, column)
                 if field.type.name in MOMENTS
                 else Carrier(field.name, column, field.type, field.type)
             )
@@ -192,14 +115,14 @@ class Postgres(Dialect):
 
     def written_carrier(self, field: Field, declared: DataType | None) -> Carrier:
         if field.type.name == "LIST" and declared != VARCHAR:
-            return Carrier(field.name, "", VARCHAR, field.type, lambda value, fail: _from_literal(value, field, fail))
+            return Carrier(field.name, "", VARCHAR, field.type, lambda value, fail: from_literal(value, field, fail))
         if field.kind == "money":
             digits = as_text(field, "", declared)
             plain = r"CASE WHEN regexp_full_match({0}, '-?\$[\d,]+\.\d\d') THEN translate({0}, '$,', '') ELSE {0} END"
             return digits._replace(decode=lambda value, fail: digits.decode(plain.format(value), fail))
         if field.open or field.type == VARCHAR or declared == VARCHAR:
             return as_text(field, "", declared)
-        return Carrier(field.name, "", VARCHAR, field.type, lambda value, fail: _from_text(value, field.type, fail))
+        return Carrier(field.name, "", VARCHAR, field.type, lambda value, fail: from_text(value, field.type, fail))
 
     def operand(self, field: Field, column: str, exact: bool) -> str | None:
         if field.kind in ("character", "money"):
@@ -234,7 +157,7 @@ class Postgres(Dialect):
 
     def encoded(self, field: Field, value: str, kind: DataType) -> str:
         if not self.loads_directly(field):
-            return _to_text(value, kind)
+            return to_text(value, kind)
         if kind.name in MOMENTS:
             wire, bits = ("INTEGER", 31) if kind.name == "DATE" else ("BIGINT", 63)
             since = f"{value} - DATE '2000-01-01'" if bits == 31 else f"epoch_us({value}) - {_EPOCH_MICROSECONDS}"

@@ -12,7 +12,7 @@ import pyarrow as pa
 from pz_connectors.abi import ConnectorError, Limit, Stream
 from pz_connectors.batches import Pulled
 from pz_connectors.databases.adbc import AdbcLink
-from pz_connectors.databases.dialect import Carrier, Field, Target
+from pz_connectors.databases.fields import Carrier, Field, Target
 from pz_connectors.databases.link import Link, Written
 from pz_connectors.databases.options import Table
 from pz_connectors.postgres import address, catalog

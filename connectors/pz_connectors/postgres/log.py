@@ -13,7 +13,7 @@ from pz_connectors.abi import Changes, ConnectorError, Context, Dropped, Health,
 from pz_connectors.batches import empty
 from pz_connectors.databases import reading, selecting
 from pz_connectors.databases.capturing import refuse_unmet
-from pz_connectors.databases.dialect import Field
+from pz_connectors.databases.fields import Field
 from pz_connectors.databases.link import Link
 from pz_connectors.databases.options import table_of
 from pz_connectors.postgres import slots

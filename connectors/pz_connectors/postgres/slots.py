@@ -8,7 +8,7 @@ from itertools import starmap
 from typing import Any, NamedTuple
 
 from pz_connectors.abi import ReadRequest
-from pz_connectors.databases.dialect import Field
+from pz_connectors.databases.fields import Field
 from pz_connectors.databases.options import Table
 from pz_connectors.postgres.dialect import Postgres
 

@@ -9,9 +9,9 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from pz_connectors.databases.definitions import retyped
-from pz_connectors.databases.dialect import (
+from pz_connectors.databases.dialect import Dialect
+from pz_connectors.databases.fields import (
     Carrier,
-    Dialect,
     Field,
     Shape,
     Target,

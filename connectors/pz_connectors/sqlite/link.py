@@ -19,7 +19,7 @@ from pz_connectors.abi import ConnectorError, Limit, Stream
 from pz_connectors.batches import gathered
 from pz_connectors.databases.adbc import AdbcLink
 from pz_connectors.databases.definitions import collation_in
-from pz_connectors.databases.dialect import Carrier, Field, Target
+from pz_connectors.databases.fields import Carrier, Field, Target
 from pz_connectors.databases.files import database_file
 from pz_connectors.databases.link import Rows, Written, failure
 from pz_connectors.databases.options import Table

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from pz_connectors.databases.dialect import Field
+from pz_connectors.databases.fields import Field
 from pz_connectors.databases.options import Table
 from pz_connectors.sqlserver.dialect import SqlServer
 from pz_pure.run.changes import CHANGED_AT, OP, POSITION

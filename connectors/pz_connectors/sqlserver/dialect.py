@@ -9,16 +9,8 @@ from hashlib import sha256
 from typing import Any
 
 from pz_connectors.abi import ConnectorError
-from pz_connectors.databases.dialect import (
-    Carrier,
-    Dialect,
-    Field,
-    Shape,
-    as_text,
-    decimal_field,
-    split_type,
-    within_years,
-)
+from pz_connectors.databases.dialect import Dialect
+from pz_connectors.databases.fields import Carrier, Field, Shape, as_text, decimal_field, split_type, within_years
 from pz_connectors.databases.options import Table
 from pz_pure.codes import Code
 from pz_pure.columns.types import FLOATS, MOMENTS, VARCHAR, ZONED, DataType

@@ -11,7 +11,7 @@ from mssql_python.exceptions import Exception as DriverError
 
 from pz_connectors.abi import ConnectorError, ReadRequest, Stream
 from pz_connectors.batches import Pulled
-from pz_connectors.databases.dialect import Carrier, Field, Target
+from pz_connectors.databases.fields import Carrier, Field, Target
 from pz_connectors.databases.link import Link, Rows, Written, failure
 from pz_connectors.databases.options import Table
 from pz_connectors.sqlserver import statements

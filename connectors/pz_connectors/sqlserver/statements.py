@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from pz_connectors.abi import ReadRequest
-from pz_connectors.databases.dialect import Field
+from pz_connectors.databases.fields import Field
 from pz_connectors.databases.link import Trouble
 from pz_connectors.databases.options import Table, table_of
 from pz_connectors.sqlserver.dialect import SqlServer

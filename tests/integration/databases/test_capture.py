@@ -222,6 +222,7 @@ def test_unmet_prerequisites_are_listed_together(on, pg, sqlite):
     project = on(sqlite).append("connections.yml", pg.yaml("pg", user=role, password="pw12345"))
     error = project.sql(f"{merge()} from {SOURCE}").error()
     assert error.startswith("PZ0718") and slots(pg) == []
+    assert "CREATE PUBLICATION" in project.pz("validate", "--connect", code=2).stderr
     fixes = [line.partition(": ")[2].replace("...", "id") for line in error.splitlines() if line.startswith("- ")]
     assert len(fixes) == 3 and pg(*fixes) == [] and project.run().ok()
 
@@ -279,6 +280,25 @@ def test_a_slot_that_pz_did_not_make_is_never_dropped(into, pg, sqlite, name, pl
     ).outcome.exit_code == (not usable)
     project.pz("run", "--full-refresh", code=int(not usable))
     assert "did not create" in project.pz("cdc", "drop", "pg.e").stdout and slots(pg) == [name]
+
+
+def test_sql_server_change_tables(on, sqlserver, sqlite):
+    """It needs a running SQL Server Agent."""
+
+    def captured(count):
+        wait_for(lambda: sqlserver("SELECT count(*) FROM cdc.dbo_e_CT WHERE [__$operation] <> 3") >= [(count,)], 120)
+
+    enable = "EXEC sys.sp_cdc_enable_table @source_schema = 'dbo', @source_name = 'e', @role_name = NULL"
+    sqlserver("CREATE TABLE e (id int PRIMARY KEY, name nvarchar(9))", "EXEC sys.sp_cdc_enable_db", enable)
+    project = on(sqlite).append("connections.yml", sqlserver.yaml("pg"))
+    for count, change in (
+        (3, "INSERT INTO e VALUES (1, 'a'), (2, 'b'), (3, 'c')"),
+        (8, "DELETE e WHERE id = 1; UPDATE e SET id = id + 1"),
+    ):
+        sqlserver(change)
+        captured(count)
+        project.sql(f"{merge()} from {SOURCE}").ok()
+        assert sorted(sqlite("SELECT * FROM copy")) == sorted(sqlserver("SELECT * FROM e"))
 
 
 def churn(pg, choose, done):

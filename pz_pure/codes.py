@@ -148,8 +148,9 @@ class Code(StrEnum):
     COMMIT_IN_DOUBT = "PZ0712", "It is not known whether an append committed."
     NO_CONNECTION = "PZ0713", "A database cannot be reached, refused the login, or dropped the connection."
     REFUSED_BY_DATABASE = "PZ0714", "A database refused a statement."
-    NO_SUCH_TABLE = "PZ0715", "A table to read does not exist."
+    NO_SUCH_TABLE = "PZ0715", "A table to read, or to apply changes to, does not exist."
     FOLDED_KEYS = "PZ0716", "The target's collation takes two distinct merge keys for one."
     UNSAFE_TARGET = "PZ0717", "The write would change another table, or could not be rolled back."
     CAPTURE_NOT_READY = "PZ0718", "The server or the table is not set up for change capture."
     HISTORY_LOST = "PZ0719", "The server no longer has all the changes since the stored token."
+    PARTIAL_RESULT = "PZ0720", "SQL that combines rows sees only those that changed.", True

@@ -149,8 +149,8 @@ class ReadRequest(NamedTuple):
     connection: str = ""
     afresh: bool = False
     """For change capture: take a snapshot, whatever the token says."""
-    leaves_no_trace: bool = False
-    """For change capture: the token will not be stored, so nothing must be created on the server."""
+    whole: bool = False
+    """For change capture: take a snapshot, provided that the token is still good."""
 
 
 class Removal(NamedTuple):
@@ -170,6 +170,8 @@ class WriteRequest(NamedTuple):
     """Columns whose values stay out of messages."""
     receipt: str | None = None
     removal: Removal | None = None
+    only_changes: bool = False
+    """Whether the rows make sense only on top of those that earlier runs wrote."""
 
 
 class WriteSession(Protocol):
@@ -222,7 +224,8 @@ class Dropped(NamedTuple):
 class Capturing(Connector, Protocol):
     """A connector with ChangeCapture."""
 
-    def capture(self, request: ReadRequest, context: Context) -> Changes: ...
+    def capture(self, request: ReadRequest, context: Context, keep: Callable[[str], None] | None) -> Changes:
+        """`keep` stores a token at once. It is None if none will be stored, and then nothing may be left behind."""
 
     def confirm(self, request: ReadRequest) -> None:
         """The token has been stored, so the server may forget what came before it."""

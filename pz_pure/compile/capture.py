@@ -14,7 +14,16 @@ def with_routes(nodes: Mapping[str, Node], found: list[Problem]) -> dict[str, No
         name: node.work for name, node in nodes.items() if isinstance(node.work, SourceLoad) and node.work.read.sync
     }
     any_captured = any(isinstance(load.read.sync, Capture) for load in loads.values())
-    routed = dict(nodes)
+    routed, slots = dict(nodes), dict[tuple[str, str], SourceLoad]()
+    for load in loads.values():
+        if (
+            isinstance(sync := load.read.sync, Capture)
+            and sync.slot
+            and (first := slots.setdefault((load.connection, sync.slot), load)) is not load
+        ):
+            found.append(
+                Problem(Code.DUPLICATE_NAME, f"{first.key} has the slot {sync.slot} too", sync.at, "give each its own")
+            )
     for name, node in nodes.items():
         if isinstance(sink := node.work, SinkWrite) and (any_captured or sink.write.on_delete):
             above = sorted(reachable([sink.pipeline], lambda each: nodes[each].parents) & loads.keys())
@@ -41,18 +50,23 @@ def _route(name: str, sink: SinkWrite, nodes: Mapping[str, Node], loads: Mapping
     if write.on_delete is None:
         message = f"{name} does not say what a row deleted from {key} does to it"
         raise Refusal(Code.NO_ON_DELETE, message, sink.at, "set `on_delete` to delete, soft or ignore")
-    if write.on_delete == "ignore":
-        return None
-    from pz_pure.compile.routes import Untraceable, trace  # It imports sqlglot.
+    from pz_pure.compile.routes import Mixing, Untraceable, trace  # It imports sqlglot.
 
     try:
         if len(loads) > 1:
             raise Untraceable(
                 f"it combines {listed(load.key for load in loads.values())}, and sees only the new rows of each"
             )
-        return Route(source, tuple(trace(nodes, source, sink.pipeline, each) for each in write.keys))
+        route = Route(source, tuple(trace(nodes, source, sink.pipeline, each) for each in write.keys))
+        return None if write.on_delete == "ignore" else route
     except Untraceable as reason:
-        hint = "merge the rows one for one into a table, and do the rest in a flow that reads that table"
+        hint = "merge the rows on the source's key into a table, and do the rest in a flow that reads that table"
+        if write.on_delete == "ignore":
+            if isinstance(reason, Mixing):
+                raise Refusal(
+                    Code.PARTIAL_RESULT, f"{name} gets only the changes of {key}, but {reason}", sink.at, hint
+                ) from None
+            return None
         raise Refusal(
             Code.UNROUTABLE_DELETES, f"the deletes of {key} cannot reach {name}: {reason}", sink.at, hint
         ) from None

@@ -15,12 +15,14 @@ from pz_pure.sqltext import fold
 
 _MIXING = {"group": "groups rows", "having": "groups rows", "qualify": "ranks rows", "distinct": "has DISTINCT"}
 _MIXING |= {"limit": "has a LIMIT", "offset": "has an OFFSET", "sample": "samples rows", "pivots": "pivots rows"}
-_CASTS = {exp.DType.VARCHAR: "VARCHAR", exp.DType.TEXT: "VARCHAR", exp.DType.BIGINT: "BIGINT", exp.DType.UUID: "UUID"}
-_CASTS[exp.DType.INT] = "INTEGER"
 
 
 class Untraceable(Exception):
     """Its text says why. It never leaves the core."""
+
+
+class Mixing(Untraceable):
+    """The output would be wrong even without deletes."""
 
 
 def trace(nodes: Mapping[str, Node], source: str, pipeline: str, key: str) -> KeyOrigin:
@@ -36,7 +38,7 @@ def trace(nodes: Mapping[str, Node], source: str, pipeline: str, key: str) -> Ke
                 raise Untraceable("is SQL that pz cannot analyse")
             table, origin = _Query(fed, {}).follow(tree, origin)
         except Untraceable as error:
-            raise Untraceable(f"pipeline '{pipeline}' {error}") from None
+            raise type(error)(f"pipeline '{pipeline}' {error}") from None
         pipeline = fed[table]
     return origin
 
@@ -72,7 +74,7 @@ class _Query(NamedTuple):
         reasons = [reason for clause, reason in _MIXING.items() if select.args.get(clause)]
         reasons += ["has an aggregate or a window"] * any(isinstance(node, exp.AggFunc | exp.Window) for node in own)
         if reasons:
-            raise Untraceable(f"{reasons[0]}, so one row's output depends on others")
+            raise Mixing(f"{reasons[0]}, so one row's output depends on others")
         relations = [part.this for part in parts if isinstance(part, exp.From | exp.Join)]
         reading = [relation for relation in relations if scope._readers(relation)]
         if len(reading) != 1 or sum(len(scope._readers(part)) for part in parts) != len(scope._readers(reading[0])):
@@ -84,7 +86,7 @@ class _Query(NamedTuple):
             raise Untraceable("has a join that keeps rows which the changes do not match")
         if relation.alias_column_names or relation.args.get("sample") or relation.args.get("pivots"):
             raise Untraceable("samples, pivots or renames its input by position")
-        origin = _selected(select, fold(relation.alias_or_name), origin)
+        origin = _selected(select, fold(relation.alias_or_name), relation is relations[0], origin)
         if not isinstance(relation, exp.Table):
             return scope.follow(relation, origin)
         if not relation.db:
@@ -93,7 +95,7 @@ class _Query(NamedTuple):
         return fold(relation.name), origin
 
 
-def _selected(select: exp.Select, relation: str, origin: KeyOrigin) -> KeyOrigin:
+def _selected(select: exp.Select, relation: str, is_first: bool, origin: KeyOrigin) -> KeyOrigin:
     name = origin.column
     stars = [
         item.this if isinstance(item, exp.Column) else item
@@ -103,12 +105,16 @@ def _selected(select: exp.Select, relation: str, origin: KeyOrigin) -> KeyOrigin
     changed = [item for star in stars for key in ("replace", "rename") for item in star.args.get(key) or ()]
     item = next((item for item in (*select.expressions, *changed) if fold(item.output_name) == name), None)
     if item is None:
-        if stars:
+        # Of two columns with one name, the first keeps it.
+        leading = next((item for item in select.expressions if item.is_star), None)
+        if stars and (fold(leading.table) == relation if isinstance(leading, exp.Column) else is_first):
             return origin
+        if stars:
+            raise Untraceable(f"has a * that may take '{name}' from another table")
         raise Untraceable(f"returns no column '{name}' of the changes")
     value, casts = item.unalias().unnest(), origin.casts
-    while type(value) is exp.Cast and value.to.this in _CASTS:
-        value, casts = value.this.unnest(), (_CASTS[value.to.this], *casts)
+    while type(value) is exp.Cast:
+        value, casts = value.this.unnest(), (value.to.sql("duckdb"), *casts)
     if not isinstance(value, exp.Column) or fold(value.table) not in ("", relation):
         raise Untraceable(f"does not take '{name}' straight from a column of the changes")
     return KeyOrigin(fold(value.name), casts)

@@ -3,11 +3,11 @@
 import re
 from collections.abc import Mapping
 from typing import NamedTuple, TypeAlias
-from urllib.parse import parse_qsl, unquote, urlsplit
+from urllib.parse import parse_qsl, unquote
 
 from pz_pure.codes import Code
 from pz_pure.document import Entries, Entry, Scalar
-from pz_pure.options import Option, Options, read_options
+from pz_pure.options import REFERENCE, Option, Options, read_options
 from pz_pure.problems import Place, Problem
 
 STATE = (
@@ -64,7 +64,6 @@ def read_state(doc: Entries, environ: Mapping[str, str], url: str | None, found:
     defaults = read_options(Entries(doc.at, tuple(given)), STATE, "the environment", Code.BAD_STATE_SETTING, found)
     options = Options({**defaults.values, **own.values}, doc)
     backend = options.text("backend") or "local"
-    # A key of the file may have no backend yet, since the environment of a run can name it.
     for key in sorted(own.values.keys() - {"backend", *_KEYS.get(backend, _DATABASE_KEYS)}):
         if own.values[key] is not False and (url is None or "backend" in own.values):
             message = f"'{key}' does not belong to the state backend {backend}"
@@ -72,6 +71,9 @@ def read_state(doc: Entries, environ: Mapping[str, str], url: str | None, found:
     if url is not None or backend == "http":
         return OverHttp(options.text("url") or "" if url is None else url, options.integer("timeout_seconds") or 100)
     if backend == "local":
+        if environ.get(CONNECTION_STRING) and "backend" not in options.values:
+            hint = "set PZ_STATE_BACKEND or `state.backend` to postgres, sqlserver or local"
+            found.append(Problem(Code.BAD_STATE_SETTING, f"{CONNECTION_STRING} is set, but no backend", None, hint))
         return None
     keeps_runs = options.values.get("artifacts") is not False
     if options.flag("events") and not keeps_runs:
@@ -87,25 +89,37 @@ def url_problem(url: str) -> Problem | None:
     return Problem(Code.NO_STATE_STORE, "the state backend http has no usable URL", None, hint)
 
 
-def connection_doc(text: str) -> Entries:
-    """A connection's options, from a URL, from `Key=value;` pairs, or from libpq's `key=value` words."""
-    if re.match(r"\w+://", text):
-        parts = urlsplit(text)
-        login, _, address = parts.netloc.rpartition("@")
-        user, _, password = login.partition(":")
-        pairs = [("user", user), ("password", password), ("database", parts.path[1:]), ("host", address)]
-        pairs = [(key, unquote(value)) for key, value in pairs] + parse_qsl(parts.query)
-    else:
-        plain = "[^;]*" if re.search(r";\s*[\w ]+=", text) else r"\S*"
-        found = re.findall(
-            rf"""(\w[\w ]*?)\s*=\s*(?:'((?:[^']|'')*)'|"((?:[^"]|"")*)"|\{{((?:[^}}]|\}}\}})*)\}}|({plain}))""", text
-        )
-        pairs = [
-            (key, one.replace("''", "'") + two.replace('""', '"') + braced.replace("}}", "}") + bare.strip())
-            for key, one, two, braced, bare in found
+def _url_pairs(text: str) -> list[tuple[str, str]]:
+    found = re.fullmatch(r"\w+://(?:([^:@/?#]*)(?::([^@/?#]*))?@)?([^@/?#]*)/([^@/?#]*)(?:\?([^@#]*))?", text)
+    if found is None:
+        return []
+    named = [
+        (key, unquote(value or ""))
+        for key, value in zip(("user", "password", "host", "database"), found.groups(), strict=False)
+    ]
+    return named + [pair for pair in parse_qsl(found[5] or "") if pair[0] != "application_name"]
+
+
+def _written_pairs(text: str) -> list[tuple[str, str]]:
+    if re.match(r"""[^=]+=(?:'[^']*'|[^;'=])*;""", text):
+        quoted = r"""'((?:[^']|'')*)'|"((?:[^"]|"")*)"|\{((?:[^}]|\}\})*)\}"""
+        found = re.findall(rf"(\w[\w ]*?)\s*=\s*(?:{quoted}|([^;]*))", text)
+        return [
+            (key, a.replace("''", "'") + b.replace('""', '"') + c.replace("}}", "}") + bare.strip())
+            for key, a, b, c, bare in found
         ]
+    words = re.findall(r"(\w+)\s*=\s*(?:'((?:[^'\\]|\\.)*)'|(\S*))", text)
+    return [(key, re.sub(r"\\(.)", r"\1", quoted + bare)) for key, quoted, bare in words]
+
+
+def connection_doc(text: str) -> Entries:
+    """A connection's options, from a URL, from `Key=value;` pairs, or from libpq's `key=value` words.
+
+    A URL that can be split in more than one way gives none, since a piece of its password could be taken for a name.
+    """
+    pairs = _url_pairs(text.strip()) if re.match(r"\s*\w+://", text) else _written_pairs(text)
     values = {_SYNONYMS.get(re.sub("[ _]", "", key.lower()), key.lower()): value for key, value in pairs if value}
     if split := re.fullmatch(r"(?:tcp:)?(\[.*\]|[^:,]*)(?:[:,](\d+))?", values.get("host", "")):
         values |= {key: value for key, value in (("host", split[1].strip("[]")), ("port", split[2])) if value}
     at = Place(CONNECTION_STRING)
-    return Entries(at, tuple(_entry(key, value, at) for key, value in values.items()))
+    return Entries(at, tuple(_entry(key, REFERENCE.sub(r"$\g<0>", value), at) for key, value in values.items()))

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from pz_pure.codes import Code
 from pz_pure.columns.types import TIMESTAMPTZ, VARCHAR, Column, header_key
-from pz_pure.compile.manifest import Route
+from pz_pure.compile.manifest import KeyOrigin, Route
 from pz_pure.problems import listed
 from pz_pure.run.results import Captured, NodeError
 from pz_pure.sqltext import fold, identifier, literal, staged
@@ -36,10 +36,11 @@ def staged_key(key: Sequence[str], names: Sequence[str]) -> tuple[str, ...] | No
     return tuple(spelled[header_key(name)] for name in key)
 
 
-def counts_sql(name: str) -> str:
-    """Inserts, updates, deletes, and the position of the last truncation."""
+def counts_sql(name: str, key: Sequence[str]) -> str:
+    """Inserts, updates, deletes, the position of the last truncation, and whether a change lacks its key."""
     counts = ", ".join(f"count(*) FILTER ({OP} = '{op}')" for op in ("insert", "update", "delete"))
-    return f"SELECT {counts}, max({POSITION}) FILTER ({OP} = 'truncate') FROM {staged(changes_table(name))}"
+    keyless = f"bool_or({OP} <> 'truncate' AND ({' OR '.join(f'{identifier(column)} IS NULL' for column in key)}))"
+    return f"SELECT {counts}, max({POSITION}) FILTER ({OP} = 'truncate'), {keyless} FROM {staged(changes_table(name))}"
 
 
 class Collapsed(NamedTuple):
@@ -72,13 +73,20 @@ class Removals(NamedTuple):
     """Returns a row if the output has a key that no changed row explains."""
 
 
+def _mapped(origin: KeyOrigin) -> str:
+    """NULL if the casts lose something, since two keys could then become one."""
+    column = identifier(origin.column)
+    cast = "::".join([column, *origin.casts])
+    return f"TRY(CASE WHEN cast_to_type({cast}, {column}) = {column} THEN {cast} END)" if origin.casts else column
+
+
 def removals(route: Route, captured: Captured, keys: Sequence[str], output: str) -> Removals | NodeError:
     """`keys` are the merge's, and `output` is SQL for the rows that it writes."""
     if {origin.column for origin in route.keys} != set(map(fold, captured.key)):
         origins = listed(origin.column for origin in route.keys)
         message = f"the merge keys come from {origins}, but the source's key is {listed(captured.key)}"
         return NodeError(Code.BAD_DELETE_KEY, message, "merge on the source's key, since a delete carries nothing else")
-    values = ("::".join([identifier(origin.column), *origin.casts]) for origin in route.keys)
+    values = map(_mapped, route.keys)
     mapped = ", ".join(f"{value} AS {identifier(key)}" for value, key in zip(values, keys, strict=True))
     kept = f"SELECT {', '.join(map(identifier, keys))} FROM ({output})"
     upserted, deleted = (f"SELECT {mapped} FROM {staged(name)}" for name in (route.source, deletes_table(route.source)))
@@ -86,8 +94,13 @@ def removals(route: Route, captured: Captured, keys: Sequence[str], output: str)
     return Removals(None if captured.whole else gone, f"SELECT 1 FROM ({kept} EXCEPT {upserted}) LIMIT 1")
 
 
+KEYLESS = NodeError(
+    Code.BAD_DELETE_KEY,
+    "a change in the log has no key",
+    "make the key the replica identity, then run with --full-refresh",
+)
 STRAY_KEYS = NodeError(
     Code.BAD_DELETE_KEY,
-    "the pipeline returns merge keys that the changed rows do not have",
-    "select the source's key columns by name, and merge on those",
+    "the pipeline returns merge keys that are not exactly those of the changed rows",
+    "select the source's key columns by name, with no cast that changes their values",
 )

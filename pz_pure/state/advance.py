@@ -1,6 +1,8 @@
 """State advances last, and only past rows that every sink has."""
 
+import json
 from collections.abc import Collection, Iterable, Iterator, Mapping
+from hashlib import sha256
 
 from pz_pure.codes import Code
 from pz_pure.compile.graph import reachable
@@ -24,6 +26,16 @@ def advance(manifest: Manifest, progress: Mapping[str, Progress], committed: Col
         name: made.change
         for name, made in sorted(progress.items())
         if made.change and (sinks := sinks_below(manifest, name)) and sinks.issubset(committed)
+    }
+
+
+def followers(manifest: Manifest, source: str, selected: Collection[str], targets: Mapping[str, str]) -> dict[str, str]:
+    """The selected sinks below a source, each with a digest of what makes it need a snapshot of its own."""
+    sinks = {name: manifest.nodes[name].work for name in sorted(sinks_below(manifest, source).intersection(selected))}
+    return {
+        name: sha256(json.dumps([targets[name], sink.write.keys, sink.write.on_delete]).encode()).hexdigest()[:16]
+        for name, sink in sinks.items()
+        if isinstance(sink, SinkWrite)
     }
 
 

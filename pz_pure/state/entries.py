@@ -52,11 +52,15 @@ class Token(NamedTuple):
     token: str
     run_id: str
     columns: Columns = ()
+    sinks: tuple[str, ...] = ()
+    """Of a change-captured read, a digest of each sink that has had its snapshot."""
 
     @property
     def payload(self) -> Payload:
-        columns = {"columns": columns_json(self.columns)} if self.columns else {}
-        return json.dumps({"token": self.token, "runId": self.run_id, **columns})
+        more = {"columns": columns_json(self.columns), "sinks": self.sinks}
+        return json.dumps(
+            {"token": self.token, "runId": self.run_id, **{key: value for key, value in more.items() if value}}
+        )
 
 
 def columns_json(columns: Iterable[tuple[str, str]]) -> list[dict[str, str]]:
@@ -108,7 +112,7 @@ def watermark_of(payload: Payload) -> Watermark:
 def token_of(payload: Payload) -> Token:
     entry = json.loads(payload)
     token, run_id = _texts(entry, "token", "runId")
-    return Token(token, run_id, _columns(entry.get("columns", ())))
+    return Token(token, run_id, _columns(entry.get("columns", ())), tuple(entry.get("sinks", ())))
 
 
 def baseline_of(payload: Payload) -> Baseline:

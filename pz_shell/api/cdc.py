@@ -8,8 +8,10 @@ from returns.result import Failure, Result, Success
 from pz_connectors.abi import Capturing, Dropped, Health, ReadRequest
 from pz_pure.codes import Code
 from pz_pure.compile.manifest import Manifest, SourceLoad
+from pz_pure.options import Options
 from pz_pure.problems import Problem, Problems, suggest
-from pz_pure.project.model import Capture
+from pz_pure.project.model import Capture, Read
+from pz_pure.spec import Capability
 from pz_pure.state.entries import Change, Payload, token_of
 from pz_shell.api.compiling import Workspace, manifest_of
 from pz_shell.api.stores import using_store, when_idle
@@ -53,9 +55,16 @@ class _Read(NamedTuple):
             return Failure((Problem(code, mask(message), load.at, mask(hint or "")),))
 
 
-def _captured(manifest: Manifest) -> dict[str, SourceLoad]:
-    loads = manifest.sources(manifest.nodes).values()
-    return {load.key: load for load in loads if isinstance(load.read.sync, Capture)}
+def _captured(manifest: Manifest, stored: Mapping[str, Payload]) -> dict[str, SourceLoad]:
+    """With the reads that have left the project while their tokens, and so their slots, remain."""
+    loads = {
+        load.key: load for load in manifest.sources(manifest.nodes).values() if isinstance(load.read.sync, Capture)
+    }
+    for key in sorted(stored.keys() - loads.keys()):
+        name, _, entity = key.partition(".")
+        if name in manifest.connections and manifest.connections[name].spec.can(Capability.CHANGE_CAPTURE):
+            loads[key] = SourceLoad(name, entity, Read(None, Options()), manifest.connections[name].options.doc.at)
+    return loads
 
 
 def _reads(
@@ -73,6 +82,9 @@ def status(workspace: Workspace) -> Result[list[Status], Problems]:
     """A source that cannot be reached is unhealthy."""
 
     def of(read: _Read) -> Status:
+        if read.load.read.sync is None:
+            advice = f"no read captures it any more; `pz cdc drop {read.load.key}` lets the server forget its log"
+            return Status(read.load.key, read.connector, True, Health(None, False, None, (advice,)))
         asked = read.ask(lambda connector, request: connector.health(request))
         health = asked.value_or(None) or Health(None, False, None, (asked.failure()[0].message,))
         return Status(read.load.key, read.connector, read.stored is not None, health)
@@ -81,7 +93,7 @@ def status(workspace: Workspace) -> Result[list[Status], Problems]:
         [of(read) for read in reads]
         for manifest in manifest_of(workspace)
         for stored in using_store(workspace, lambda store: Success(store.read("sync-state")))
-        for reads in _reads(workspace, manifest, list(_captured(manifest).values()), stored)
+        for reads in _reads(workspace, manifest, list(_captured(manifest, stored).values()), stored)
     )
 
 
@@ -89,6 +101,11 @@ def drop(workspace: Workspace, key: str) -> Result[Removed, Problems]:
     """The server's side goes first, since the token is what shows that a slot is pz's."""
 
     def dropping(manifest: Manifest, store: LocalStore) -> Result[Removed, Problems]:
+        stored = store.read("sync-state")
+        if key not in (known := _captured(manifest, stored)):
+            hint = suggest(key, known, "`pz cdc status` lists them")
+            return Failure((Problem(Code.NOT_CAPTURED, f"{key} is not a read with sync mode cdc", None, hint),))
+
         def forget(read: _Read, dropped: Dropped) -> Removed:
             if read.stored:
                 store.swap(Change("sync-state", key, read.stored, None))
@@ -96,14 +113,10 @@ def drop(workspace: Workspace, key: str) -> Result[Removed, Problems]:
 
         return Result.do(
             forget(read, dropped)
-            for (read,) in _reads(workspace, manifest, [_captured(manifest)[key]], store.read("sync-state"))
+            for (read,) in _reads(workspace, manifest, [known[key]], stored)
             for dropped in read.ask(lambda connector, request: connector.release(request))
         )
 
-    def checked(manifest: Manifest) -> Result[Removed, Problems]:
-        if key not in (known := _captured(manifest)):
-            hint = suggest(key, known, "`pz cdc status` lists them")
-            return Failure((Problem(Code.NOT_CAPTURED, f"{key} is not a read with sync mode cdc", None, hint),))
-        return using_store(workspace, lambda store: when_idle(store, lambda: dropping(manifest, store)))
-
-    return manifest_of(workspace).bind(checked)
+    return manifest_of(workspace).bind(
+        lambda manifest: using_store(workspace, lambda store: when_idle(store, lambda: dropping(manifest, store)))
+    )

@@ -113,7 +113,7 @@ def _in_database(workspace: Workspace, project: str, backend: InDatabase, stack:
     entry, found, environ = _connection_entry(workspace, backend), list[Problem](), workspace.environ
     connection = connections.read_connections(Entries(entry.at, (entry,)), workspace.registry, found)[entry.key]
     if found and backend.connection is None:  # Its unknown keys may be pieces of a password.
-        hint = "write it as a URL, or as Host=...;Database=...;User Id=...;Password=..., quoting a value with a ;"
+        hint = "percent-encode a URL's password, quote a value with a ; and use only the connector's own options"
         found = [Problem(Code.NO_STATE_STORE, f"{CONNECTION_STRING} is not valid", None, hint)]
     _raise_any(found)
     assert connection

@@ -124,10 +124,8 @@ def _live_columns(
     request = ReadRequest(load.entity, load.read, native=step.strategy == "native_scan", only_columns=True)
     with lone_job(workspace.directory) as job:
         request = request._replace(known=tuple(Column(*each) for each in known.items()), connection=load.connection)
-        if isinstance(load.read.sync, Capture):  # This also checks what capture needs of the server.
-            data: Scan | Stream = (
-                cast("Capturing", connector).capture(request._replace(leaves_no_trace=True), job).stream
-            )
+        if isinstance(load.read.sync, Capture):  # This also checks the prerequisites.
+            data: Scan | Stream = cast("Capturing", connector).capture(request, job, None).stream
         else:
             data = connector.read(request, job)
         if isinstance(data, Stream):

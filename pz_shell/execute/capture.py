@@ -1,6 +1,6 @@
 """Lands a change-captured read: a snapshot, or changes and what they come to."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from pz_connectors.abi import Capturing, ConnectorError, ReadRequest
 from pz_pure.run import changes
@@ -10,8 +10,10 @@ from pz_shell.execute.job import Job
 from pz_shell.execute.source import landing_of
 
 
-def land_changes(job: Job, connector: Capturing, request: ReadRequest) -> tuple[Work, Captured]:
-    name, staging, found = job.node.name, job.staging, connector.capture(request, job)
+def land_changes(
+    job: Job, connector: Capturing, request: ReadRequest, keep: Callable[[str], None] | None
+) -> tuple[Work, Captured]:
+    name, staging, found = job.node.name, job.staging, connector.capture(request, job, keep)
     contract = request.read.contract and (*(() if found.snapshot else changes.HEADER), *request.read.contract)
     table = name if found.snapshot else changes.changes_table(name)
     for each in (changes.changes_table(name), changes.deletes_table(name)):
@@ -29,7 +31,9 @@ def land_changes(job: Job, connector: Capturing, request: ReadRequest) -> tuple[
         )
         staging.create_view(changes.changes_table(name), as_changes)
     else:
-        inserts, updates, deleted, truncated_at = staging.rows(changes.counts_sql(name))[0]
+        inserts, updates, deleted, truncated_at, keyless = staging.rows(changes.counts_sql(name, key))[0]
+        if keyless:
+            raise ConnectorError(*changes.KEYLESS)
         captured = Captured(key, truncated_at is not None, inserts, updates, deleted, found.position)
         upserts, deletes = changes.collapsed(name, key, truncated_at)
         rows = staging.create_table(name, upserts)

@@ -13,6 +13,7 @@ from pz_pure.compile.delivery import contract_cursor_type
 from pz_pure.compile.manifest import SourceLoad
 from pz_pure.plan.plan import Step
 from pz_pure.plan.pushdown import Pushdown
+from pz_pure.problems import listed
 from pz_pure.project.model import Capture, Engine, Incremental
 from pz_pure.run.changes import deletes_table
 from pz_pure.run.journal import Request, Staged
@@ -51,6 +52,9 @@ class Memory(NamedTuple):
     state: Mapping[Scope, Mapping[str, Payload]]
     reusable: Mapping[str, Staged]
     staging_of: Callable[[str], Path]
+    followers: Callable[[str], Mapping[str, str]]
+    save: Callable[[Change], None]
+    """At once, and in `state` too."""
 
 
 class Extraction:
@@ -119,22 +123,39 @@ class Extraction:
             return self._slice(connector, sync)
         if sync is None:
             return self._land(connector)
-        stored, captured = self._stored("sync-state"), None
-        token = token_of(stored).token if stored else None
         if isinstance(sync, Capture):
-            request = self._request._replace(
-                token=token, afresh=asked.full_refresh, leaves_no_trace=asked.verb != "run"
-            )
-            work, captured = land_changes(self._job, cast("Capturing", connector), request)
-            event = Finished(self._start.node, work)
-        else:
-            token = None if asked.full_refresh else token
-            event = self._land(connector, token=token)
-        offered, new = self._job.token, stored
+            return self._capture(cast("Capturing", connector))
+        stored = self._stored("sync-state")
+        token = token_of(stored).token if stored and not asked.full_refresh else None
+        event, offered, new = self._land(connector, token=token), self._job.token, stored
         if offered and offered != token:
             new = Token(offered, self._memory.run_id, self._types_to_remember()).payload
-        progress = Progress(Change("sync-state", self._load.key, stored, new), captured=captured)
+        progress = Progress(Change("sync-state", self._load.key, stored, new))
         return event._replace(work=event.work._replace(progress=progress))
+
+    def _capture(self, connector: Capturing) -> Finished:
+        job, memory, key, sinks = self._job, self._memory, self._load.key, self._memory.followers(self._start.node)
+        token = token_of(stored) if (stored := self._stored("sync-state")) else None
+        newcomers = [name for name, digest in sinks.items() if token and digest not in token.sinks]
+        if newcomers and token and token.sinks and not memory.request.full_refresh:
+            job.note(f"{key} is read whole again, for {listed(newcomers)}")
+
+        def keep(text: str) -> None:
+            memory.save(Change("sync-state", key, self._stored("sync-state"), Token(text, memory.run_id).payload))
+
+        request = self._request._replace(token=token and token.token, afresh=memory.request.full_refresh)
+        work, captured = land_changes(
+            job, connector, request._replace(whole=bool(newcomers)), keep if memory.request.verb == "run" else None
+        )
+        stored = self._stored("sync-state")
+        new = (
+            job.token
+            and Token(job.token, memory.run_id, self._types_to_remember(), tuple(sorted(sinks.values()))).payload
+        )
+        return Finished(
+            self._start.node,
+            work._replace(progress=Progress(Change("sync-state", key, stored, new or stored), captured=captured)),
+        )
 
     def _land(
         self, connector: Connector, bounds: slices.Bounds | None = None, token: str | None = None

@@ -14,12 +14,13 @@ from pz_pure.artifacts.run_results import RunHeader
 from pz_pure.compile.manifest import SinkWrite, SourceLoad
 from pz_pure.plan.budget import memory_limit
 from pz_pure.plan.plan import Plan
+from pz_pure.plan.selection import with_ancestors
 from pz_pure.problems import Problem, Problems
 from pz_pure.project.model import Capture
 from pz_pure.run.journal import Intent, Request, line
 from pz_pure.run.results import NodeResult, RunStatus, Work, tally, verdict
 from pz_pure.run.resume import Resumption, first_record, progress_that_counts, staged_entry
-from pz_pure.state.advance import advance, first_baselines
+from pz_pure.state.advance import advance, first_baselines, followers
 from pz_pure.state.entries import Change, Payload, Scope, token_of
 from pz_pure.state.marks import Mark
 from pz_shell.execute.clock import Clock, SystemClock
@@ -100,6 +101,7 @@ class Run:
         self._progress = {
             n: s.progress for n, s in resumption.staged.items() if s.progress and n not in resumption.to_run
         }
+        self._state = {scope: dict(entries) for scope, entries in ready.state.items()}
         self._advanced = False
         self._journal_error: OSError | None = None
         self._sinks = [
@@ -164,7 +166,16 @@ class Run:
     def _record_intent(self, name: str, intent: Intent) -> None:
         if self._journal_error:
             raise self._journal_error
+        above = with_ancestors(self._manifest, [name]) if self._progress else ()
+        self._ready.store.verify(
+            [made.change for source, made in list(self._progress.items()) if made.change and source in above]
+        )
         self._directory.append(line("intent", name, intent), durable=intent.appends, commits=True)
+
+    def _save_early(self, change: Change) -> None:
+        assert change.new
+        self._ready.store.swap(change)
+        self._state[change.scope][change.key] = change.new
 
     def go(self) -> Outcome:
         ready, watch, directory = self._ready, self._watch, self._directory
@@ -233,9 +244,11 @@ class Run:
             ready.request,
             now,
             horizon,
-            ready.state,
+            self._state,
             ready.resumption.staged,
             lambda run_id: ready.project / RUNS / run_id / STAGING,
+            lambda source: followers(self._manifest, source, ready.selected, ready.connections.targets),
+            self._save_early,
         )
         around = Surroundings(
             memory,

@@ -33,6 +33,8 @@ class OpenWrite:
         captured = next((work.progress.captured for work in above if work.progress and work.progress.captured), None)
         removal = self._removal(sink.route, captured, write) if sink.route and captured else None
         request = WriteRequest(sink.entity, write, token, manifest.engine.batch_bytes, self._redacted, removal=removal)
+        if captured:  # The log has said which row is the latest.
+            request = request._replace(write=write._replace(order_by=()), only_changes=not captured.whole)
         self._session = connector.write(request, job)
         self._rows = 0
 

@@ -27,6 +27,7 @@ _LOCK_SECONDS, _RUNS_AT_ONCE, _MOST_EVENTS = 30, 200, 1000
 def store_error(error: ConnectorError, mask: Callable[[str], str], code: Code = Code.STORE_FAILED) -> StoreError:
     unreachable = error.error.code is Code.NO_CONNECTION
     hint = "check the state's connection and its grants"
+    hint += "; if `schema` has other tables of these names, choose another" * (code is Code.STORE_VERSION)
     return StoreError(
         Problem(Code.STORE_UNREACHABLE if unreachable else code, f"the state store: {mask(str(error))}", None, hint)
     )
@@ -40,6 +41,8 @@ class DatabaseStore(LocalStore):
         self._turn = threading.RLock()
         self._own: str | None = None
         check_lengths([name], LONGEST_PROJECT)
+        for sql in link.dialect.staying_connected:
+            self.rows(sql)
         if self._version() != len(MIGRATIONS):
             self._migrate()
 

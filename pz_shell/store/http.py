@@ -35,6 +35,10 @@ class _NoRedirects(HTTPRedirectHandler):
         return None
 
 
+def _path(change: Change) -> str:
+    return f"{change.scope}/{quote(change.key, safe='')}"
+
+
 def _failed(message: str, code: Code = Code.STORE_FAILED) -> StoreError:
     return StoreError(Problem(code, f"the state store {message}", None, f"check its URL, {TOKEN} and the server"))
 
@@ -91,7 +95,8 @@ class HttpStore(LocalStore):
         except (ValueError, LookupError, TypeError):
             raise _failed(f"answered GET {scope} with something other than a list of entries") from None
 
-    def _entry(self, change: Change, path: str) -> tuple[Payload | None, str | None]:
+    def _entry(self, change: Change) -> tuple[Payload | None, str | None]:
+        path = _path(change)
         status, headers, body = self._ask("GET", path, [200, 204])
         if status == 200 and not headers.get("ETag"):
             raise _failed(f"answered GET {path} without an ETag")
@@ -99,8 +104,8 @@ class HttpStore(LocalStore):
         return stored, headers.get("ETag") if stored else None
 
     def swap(self, change: Change) -> None:
-        path = f"{change.scope}/{quote(change.key, safe='')}"
-        stored, tag = self._entry(change, path)
+        path = _path(change)
+        stored, tag = self._entry(change)
         if stored != change.expected:
             raise conflict(change)
         if change.new is None:
@@ -110,8 +115,14 @@ class HttpStore(LocalStore):
             "PUT", path, [200, 201, 204, 409, 412], change.new, **({"If_Match": tag} if tag else {})
         ).status
         # A repeated request conflicts with itself if the first one got through.
-        if status >= 400 and self._entry(change, path)[0] != change.new:
+        if status >= 400 and self._entry(change)[0] != change.new:
             raise conflict(change)
+
+    def verify(self, changes: Iterable[Change]) -> None:
+        for change in changes:
+            if self._entry(change)[0] != change.expected:
+                message = f"another run has moved the state of {change.key}, so this one's rows may be out of date"
+                raise StoreError(Problem(Code.STATE_CONFLICT, message, None, "nothing was written here; run again"))
 
     def check_keys(self, keys: Iterable[str]) -> None:
         check_lengths(keys, _LONGEST_KEY)

@@ -25,7 +25,14 @@ class StoreError(Exception):
 
 def conflict(change: Change) -> StoreError:
     message = f"the state of {change.key} was changed by something else, and is left as it is"
-    return StoreError(Problem(Code.STATE_CONFLICT, message, None, "see `pz state show`"))
+    return StoreError(
+        Problem(
+            Code.STATE_CONFLICT,
+            message,
+            None,
+            "if two runs overlapped, a target may hold the older rows; load it again with --full-refresh",
+        )
+    )
 
 
 class Mirror:
@@ -83,6 +90,9 @@ class LocalStore:
             message = f"the state of {change.key} was not saved: {error.strerror}"
             hint = "remove the cause, then `pz retry` saves it without writing any sink again"
             raise StoreError(Problem(Code.STATE_NOT_SAVED, message, Place(str(file)), hint)) from None
+
+    def verify(self, changes: Iterable[Change]) -> None:
+        """Before a commit, raises if another run has overtaken this one. Claims make that needless."""
 
     def check_keys(self, keys: Iterable[str]) -> None:
         """Raises if one could not be saved, before anything is written on the strength of it."""

@@ -131,4 +131,10 @@ def test_what_change_capture_needs_is_listed_together():
     ready = change_tables.Instance("0A", "0F", frozenset({"id", "late"}), ("id",))
     assert unmet(True, ready) == [] and len(unmet(False, None)) == 2
     assert len(unmet(True, ready._replace(newest=None, key=(), columns=frozenset({"id"})))) == 3
-    assert [change_tables.history_lost(ready, token) for token in ("08", "09", "0A")] == [True, False, False]
+    assert [change_tables.history_lost(ready, token.zfill(20)) for token in ("08", "09", "0F", "10", "x")] == [
+        True,
+        False,
+        False,
+        True,
+        True,
+    ]

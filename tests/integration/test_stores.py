@@ -213,7 +213,7 @@ def test_the_environment_can_name_the_store(project, postgres):
         "postgres://u:p%3B%20w@h:5/d",
         "Server=tcp:h,5;Initial Catalog=d;User ID=u;Password='p; w';",
         "Host=h; Port=5; Database=d; Username=u; PWD={p; w}",
-        "host=h port=5 dbname=d user=u password='p; w'",
+        "host=h port=5 dbname=d user=u password='p\\; w'",
     ],
 )
 def test_connection_strings(text):
@@ -224,6 +224,23 @@ def test_connection_strings(text):
         "user": "u",
         "password": "p; w",
     }
+
+
+@pytest.mark.parametrize("password", ["p@127.0.0.1/SECRET", "SECRET#x", "SEC[RET", "a${SECRET}b"])
+def test_no_piece_of_a_password_in_a_url_is_shown(project, postgres, password):
+    url = f"postgresql://pz:{password}@127.0.0.1:{postgres.options['port']}/postgres"
+    assert "no backend" in project.pz("runs", code=2, env={"PZ_STATE_CONNECTION_STRING": url}).stderr
+    error = project.pz("runs", code=2, env={"PZ_STATE_CONNECTION_STRING": url, "PZ_STATE_BACKEND": "postgres"}).stderr
+    assert re.search("PZ0125|PZ0518", error) and "SEC" not in error
+
+
+@pytest.mark.parametrize("shop", ["http"], indirect=True)
+def test_a_run_that_another_has_overtaken_commits_nothing(shop):
+    def overtake(what):
+        if type(what).__name__ == "NodeStarted" and what.node.name == "t":
+            elsewhere(shop).pz("run")
+
+    assert "PZ0520" in shop.run(overtake).error() and shop.files() == []
 
 
 @pytest.mark.parametrize(

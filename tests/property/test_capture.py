@@ -80,7 +80,7 @@ def test_changes_come_to_the_last_one_for_each_key(log, random):
     )
     for row in random.sample(numbered, len(numbered)):
         DUCKDB.execute("INSERT INTO staging.t__changes VALUES (?, ?, NULL, ?, ?)", row)
-    upserts, deletes = changes.collapsed("t", ["k"], DUCKDB.execute(changes.counts_sql("t")).fetchone()[3])
+    upserts, deletes = changes.collapsed("t", ["k"], DUCKDB.execute(changes.counts_sql("t", ["k"])).fetchone()[3])
     DUCKDB.execute(f"CREATE OR REPLACE TABLE staging.t AS {upserts}")
     assert dict(DUCKDB.execute(f"FROM staging.t UNION ALL SELECT k, NULL FROM ({deletes})").fetchall()) == last
 
@@ -111,7 +111,7 @@ def compiled(sql, sink="'pg', 'copy', strategy: 'merge', keys: ['k'], on_delete:
         ("from $e", "k", ()),
         ("select (ID) as K from $e where x in (select x from $lookup)", "id", ()),
         ("select e.* rename (id as k), l.x from $e as e left join $lookup as l using (x)", "id", ()),
-        ("select * replace (k::bigint::varchar as k) from $e", "k", ("BIGINT", "VARCHAR")),
+        ("select * replace (k::bigint::varchar as k) from $e", "k", ("BIGINT", "TEXT")),
         (
             "with a as (select j as i from $up), b as (select max(x) x from $lookup) select q.i as k from b, (from a) q",
             "id",
@@ -135,6 +135,8 @@ def test_a_key_is_traced_to_its_source_column(sql, column, casts):
         ("select k from $e where x > (select avg(x) from $e)", "exactly once"),
         ("select e.k from $lookup l left join $e e using (x)", "join"),
         ("select l.k from $e e join $lookup l using (x)", "straight from a column"),
+        ("select * from $lookup l join $e e using (x)", "another table"),
+        ("select l.*, e.* from $e e join $lookup l using (x)", "another table"),
         ("select id % 2 as k from $e", "straight from a column"),
         ("select e.k from $e e join $f f using (x)", "only the new rows of each"),
     ],
@@ -142,6 +144,12 @@ def test_a_key_is_traced_to_its_source_column(sql, column, casts):
 def test_sql_that_deletes_cannot_follow_is_refused_with_the_reason(sql, reason):
     (problem,) = (each for each in compiled(sql).failure() if not each.code.is_warning)
     assert problem.code == "PZ0337" and reason in problem.message
+
+
+def test_ignoring_deletes_allows_any_sql_but_warns_of_partial_totals():
+    ignoring = "'pg', 'copy', strategy: 'merge', keys: ['k'], on_delete: 'ignore'"
+    for sql, warned in (("select k, count(*) from $e group by k", True), ("select id % 2 as k from $e", False)):
+        assert ("PZ0720" in [each.code for each in compiled(sql, ignoring).unwrap().warnings]) == warned
 
 
 @pytest.mark.parametrize(

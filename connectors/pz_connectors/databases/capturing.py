@@ -14,7 +14,9 @@ from pz_pure.options import Options
 class Log(Protocol):
     """One table's changes."""
 
-    def capture(self, open_link: Callable[[], Link], context: Context) -> Changes: ...
+    def capture(
+        self, open_link: Callable[[], Link], context: Context, keep: Callable[[str], None] | None
+    ) -> Changes: ...
 
     def confirm(self) -> None: ...
 
@@ -36,9 +38,9 @@ class CapturingDatabase(Database):
         super().__init__(link, options, project)
         self._log = log
 
-    def capture(self, request: ReadRequest, context: Context) -> Changes:
+    def capture(self, request: ReadRequest, context: Context, keep: Callable[[str], None] | None) -> Changes:
         return self._log(self._for_node(False, context), request).capture(
-            lambda: self._for_node(False, context), context
+            lambda: self._for_node(False, context), context, keep
         )
 
     def confirm(self, request: ReadRequest) -> None:

@@ -33,6 +33,8 @@ class Dialect:
     sized_text = "varchar"
     before_commit: Sequence[str] = ()
     now = "now()"
+    staying_connected: Sequence[str] = ()
+    """Keeps the server from ending a session that is idle."""
 
     # Spelling
 

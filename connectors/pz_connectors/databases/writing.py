@@ -30,6 +30,8 @@ def _explained(error: ConnectorError, request: WriteRequest, names: Sequence[str
         )
     if request.write.strategy == "replace" and "foreign key" in message.lower():
         hint = "a replace deletes every row first, so use `strategy: merge` on a table that others refer to"
+    elif request.write.on_delete and re.search("foreign key|unique|duplicate", message, re.IGNORECASE):
+        hint = "pz applies each table's changes at once and on their own, so drop that constraint in the target"
     return ConnectorError(code, message, hint, error.transient)
 
 
@@ -54,6 +56,9 @@ class TableWrite:
         dialect = link.dialect
         table = table_of(request.entity, dialect.default_schema)
         target = link.target(table)
+        if target is None and request.only_changes:
+            message = f"there is no table {table} to apply the changes to"
+            raise ConnectorError(Code.NO_SUCH_TABLE, message, "run with --full-refresh, which fills it from a snapshot")
         pairs = fitting.paired(data.columns, table, target, write)
         survey = fitting.survey_sql(dialect, pairs, write, data.sql)
         fits = fitting.fitted(dialect, pairs, write, context.sql.rows(survey)[0] if survey else None)
@@ -98,17 +103,17 @@ class TableWrite:
     def _check_safe(self, link: Link, table: Table, target: Target) -> None:
         if target.unsafe:
             raise ConnectorError(Code.UNSAFE_TARGET, f"a write to {table} might not roll back", target.unsafe)
-        if self._request.write.strategy != "replace":
+        write = self._request.write
+        if write.strategy != "replace" and write.on_delete != "delete":
             return
+        instead = "use `strategy: merge`" if write.strategy == "replace" else "use `on_delete: soft`"
         if target.hides_rows:
-            message = f"row security would keep rows of {table} from being replaced"
-            raise ConnectorError(Code.UNSAFE_TARGET, message, "use `strategy: merge`, or a role that sees all rows")
+            message = f"row security would keep rows of {table} from being deleted"
+            raise ConnectorError(Code.UNSAFE_TARGET, message, "use a role that sees all rows")
         cascades = link.dialect.cascades(table)
         if others := [name for (name,) in link.rows(cascades)] if cascades else []:
-            message = (
-                f"replacing {table} would change {listed(sorted(others))}, by a cascading foreign key or inheritance"
-            )
-            raise ConnectorError(Code.UNSAFE_TARGET, message, "use `strategy: merge`")
+            message = f"deleting from {table} would change {listed(sorted(others))}, by a cascading foreign key or inheritance"
+            raise ConnectorError(Code.UNSAFE_TARGET, message, f"{instead}, or drop what links them")
 
     def commit(self) -> None:
         assert self._link and self._script

@@ -6,7 +6,7 @@ from pz_connectors.abi import ConnectorError
 from pz_connectors.databases.link import Purpose, Trouble, failure
 
 _BY_STATE: dict[str, Trouble] = {"08": "lost", "57P": "lost", "53300": "lost", "28": "login", "42501": "denied"}
-_BY_STATE |= {"40": "busy", "55P03": "busy", "55006": "busy", "53200": "busy", "57014": "busy"}
+_BY_STATE |= {"40": "busy", "55P03": "busy", "55006": "busy", "53400": "busy", "53200": "busy", "57014": "busy"}
 _PASSING = re.compile("starting up|shutting down|recovery mode|not yet accepting|too many|connection slots")
 """A failed connection has no SQLSTATE."""
 _LASTING = re.compile("FATAL|password|certificate|SSL was required|not known")

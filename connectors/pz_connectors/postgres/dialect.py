@@ -60,6 +60,7 @@ class Postgres(Dialect):
     longest_name = 63
     stages_in_transaction = True
     widening_kinds = frozenset({*_BINARY, "numeric"})
+    staying_connected = ("SELECT set_config(name, '0', false) FROM pg_settings WHERE name = 'idle_session_timeout'",)
     before_commit = ("SET CONSTRAINTS ALL IMMEDIATE",)
     settings = (
         "SET LOCAL TimeZone = 'UTC'; SET LOCAL DateStyle = 'ISO'; SET LOCAL IntervalStyle = 'postgres';"

@@ -59,7 +59,7 @@ class PostgresLink(AdbcLink):
         # The server's detail and the driver's copy of the statement may hold whole rows.
         text = re.sub(r"^.*?(?:ERROR|FATAL): +|^.*?\[libpq\] ", "", str(error), count=1)
         column = re.search(r"^CONTEXT: +COPY .*?, (column [^:\n]+)", text, re.MULTILINE)
-        message = text.partition("\n")[0] + (f", in {column[1]}" if column else "")
+        message = text.partition("\n")[0].partition("Query was:")[0] + (f", in {column[1]}" if column else "")
         alive = self._status() != "unknown"
         return address.statement_failure(
             message, getattr(error, "sqlstate", None), alive and "FATAL: " not in str(error)

@@ -1,6 +1,7 @@
 """Change capture through pgoutput. Reading only peeks at the slot; it moves once the state has."""
 
 import json
+import threading
 import time
 import uuid
 from collections.abc import Callable, Iterator, Sequence
@@ -25,6 +26,7 @@ from pz_pure.run.changes import HEADER
 
 _BATCH_BYTES = 4 * 2**20
 _REREAD_ROWS = 2000
+_ONE_SPARE_SLOT = threading.Lock()
 _HEADER = ("op", "printf('%016X-%09d', \"commit\", place)", 'make_timestamptz("time")')
 _START_OVER = "run with --full-refresh, which takes a new snapshot"
 
@@ -43,62 +45,89 @@ class PostgresLog:
         """The table's columns, the catalog's facts, and what keeps capture from working."""
         fields = reading.existing(self._link, self._table).fields
         facts = json.loads(self._link.rows(slots.facts_sql(self._table, self._publication))[0][0])
+        if membership := slots.schema_membership_sql(facts):
+            facts["membership"] = self._link.rows(membership)
         unmet = list(slots.unmet(facts, self._table, self._publication))
         if not facts["standby"] and (slot := self._slot()) and not slot.usable:
             unmet.append(f"the slot {self._name} belongs to something else: name another in `sync.slot`")
         return fields, facts, unmet
 
-    def capture(self, open_link: Callable[[], Link], context: Context) -> Changes:
+    def _end(self) -> int:
+        sql = "SELECT CASE WHEN pg_is_in_recovery() THEN 0 ELSE (pg_current_wal_flush_lsn() - '0/0')::bigint END"
+        return int(self._link.rows(sql)[0][0])
+
+    def capture(self, open_link: Callable[[], Link], context: Context, keep: Callable[[str], None] | None) -> Changes:
         request, link, token = self._request, self._link, self._token
-        # The end comes first, so that the table is seen as it was then or later.
-        ((end,),) = link.rows(
-            "SELECT CASE WHEN NOT pg_is_in_recovery() THEN (pg_current_wal_flush_lsn() - '0/0')::bigint END"
-        )
+        end = self._end()  # First, so that the table is seen as it was then or later.
         fields, facts, unmet = self._inspect()
         refuse_unmet(request.entity, unmet)
         key, shape, slot = tuple(facts["key"]), slots.shape_of(facts), self._slot()
         if token and not request.afresh:
-            if lost := slots.history_lost(self._name, slot, token):
+            if lost := slots.history_lost(self._name, slot, token, end):
                 raise ConnectorError(Code.HISTORY_LOST, f"changes of {self._table} may be lost: {lost}", _START_OVER)
-            if token.shape == shape:
-                new = token._replace(position=max(end, token.position))
-                stream = self._drained(open_link, fields, facts, range(token.position, new.position), context)
-                return Changes(stream, key, False, new.text, f"{new.position:016X}")
-            context.note(f"{self._table} or its publication has been altered, so it is read whole again")
-        if request.leaves_no_trace:
+            if token.shape == shape and not request.whole:
+                stream = self._drained(open_link, fields, facts, range(token.position, end), context)
+                return Changes(stream, key, False, token._replace(position=end).text, f"{end:016X}")
+            if token.position and token.shape != shape:
+                context.note(f"{self._table} or its publication has been altered, so it is read whole again")
+        if keep is None:
             return Changes(reading.read(open_link, request, context), key, True, None, None)
+        self._take_over(slot, context, keep)
         new = self._snapshot(slot, shape, context)
         stream = reading.select(open_link, link, link.dialect.table(self._table), self._table, fields, request, context)
         return Changes(stream, key, True, new.text, f"{new.position:016X}")
+
+    def _take_over(self, slot: Slot | None, context: Context, keep: Callable[[str], None]) -> None:
+        """Reading a slot uses up its changes for whoever else needs them."""
+        name, token = self._name, self._token
+        if token and token.slot == name:
+            return
+        if token and token.slot and self._link.rows(slots.slot_sql(token.slot)):
+            context.note(f"the old slot still holds WAL: {slots.dropping(token.slot)};", "warning")
+        if slot is None and not name.startswith("pz_"):
+            self._token = slots.claim(name)
+            keep(self._token.text)
+        elif slot and not (name.startswith("pz_") or self._request.afresh):
+            hint = "name another in `sync.slot`; or, if nothing else needs it, take it over with --full-refresh"
+            raise ConnectorError(Code.CAPTURE_NOT_READY, f"pz did not create the slot {name}", hint)
+        elif slot:
+            context.note(f"taking over the slot {name}; any other deployment that reads it needs its own", "warning")
 
     def _snapshot(self, slot: Slot | None, shape: str, context: Context) -> Token:
         """Begins the link's transaction at a known position.
 
         A slot that exists is left where it is, since the stored token needs it until this run's is saved.
         """
-        from pz_connectors.postgres.plain import ReplicationLink
-
         link, token = self._link, self._token
         if slot and slot.invalid:
             if remediation := self.release().remediation:
                 raise ConnectorError(Code.HISTORY_LOST, f"the slot {self._name} has been invalidated", remediation[0])
             slot = None
-        maker = ReplicationLink(link.purpose)
+        name = f'"pz_snapshot_{uuid.uuid4().hex}" TEMPORARY' if slot else link.dialect.quote(self._name)
+        with _ONE_SPARE_SLOT:
+            position = self._begin_at_new_slot(name, context)
+        created = slot is None or bool(token and token.slot == self._name and token.created)
+        return Token(position, self._name, shape, created)
+
+    def _begin_at_new_slot(self, name: str, context: Context) -> int:
+        from pz_connectors.postgres.plain import ReplicationLink
+
+        link, maker = self._link, ReplicationLink(self._link.purpose)
         context.at_end(maker.end)
+        context.checkpoint()
         maker.open()
         maker.run(f"SET lock_timeout = '{link.purpose.options.integer('connect_timeout_seconds')}s'")
-        name = f'"pz_snapshot_{uuid.uuid4().hex}" TEMPORARY' if slot else link.dialect.quote(self._name)
         try:
-            ((_, position, snapshot, _),) = maker.rows(
+            ((made, position, snapshot, _),) = maker.rows(
                 f"CREATE_REPLICATION_SLOT {name} LOGICAL pgoutput EXPORT_SNAPSHOT"
             )
         except ConnectorError as error:
             hint = "a snapshot needs a free replication slot, and waits for open transactions that have written"
             raise ConnectorError(error.error.code, str(error), hint, error.transient) from None
         link.run(BEGIN_READING, f"SET TRANSACTION SNAPSHOT {link.dialect.text(snapshot)}")
+        maker.run(*([] if made == self._name else [f"DROP_REPLICATION_SLOT {made}"]))
         maker.end()
-        created = slot is None or bool(token and token.slot == self._name and token.created)
-        return Token(slots.position_of(position), self._name, shape, created)
+        return slots.position_of(position)
 
     def _drained(
         self,
@@ -160,19 +189,19 @@ class PostgresLog:
     def health(self) -> Health:
         _, facts, details = self._inspect()
         slot, token = None if facts["standby"] else self._slot(), self._token
-        if token is None:
+        if token is None or not token.position:
             details.append(
                 f"the slot {self._name} "
                 + ("holds WAL, but no run has stored a token" if slot else "is not created yet")
             )
-        elif lost := slots.history_lost(self._name, slot, token):
+        elif lost := slots.history_lost(self._name, slot, token, self._end()):
             details.append(f"{lost}; {_START_OVER}")
         return Health(self._name, not details, slot and slot.retained, tuple(details))
 
     def release(self) -> Dropped:
         """Of the slot that the token names, if `sync.slot` has changed since."""
-        self._name = self._token.slot if self._token else self._name
-        sql = f"SELECT pg_drop_replication_slot({self._link.dialect.text(self._name)})"
+        self._name = (self._token and self._token.slot) or self._name
+        sql = slots.dropping(self._name)
         if (slot := self._slot()) is None:
             return Dropped(self._name, False, ())
         if not slots.owns(self._name, slot, self._token):

@@ -17,7 +17,8 @@ _text = _DIALECT.text
 
 
 def _default_name(*parts: str) -> str:
-    return re.sub("[^a-z0-9_]", "_", "_".join(("pz", *parts)).lower())[:63]
+    name = re.sub("[^a-z0-9_]", "_", "_".join(("pz", *parts)).lower())
+    return name if len(name) <= 63 else f"{name[:54]}_{sha256(name.encode()).hexdigest()[:8]}"
 
 
 def slot_name(request: ReadRequest) -> str:
@@ -52,13 +53,18 @@ class Token(NamedTuple):
         return f"{self.position:016X} {self.slot} {self.shape} {'created' if self.created else 'found'}"
 
 
+def claim(slot: str) -> Token:
+    """Stored before a slot is made whose name does not show that it is pz's."""
+    return Token(0, slot, "none", True)
+
+
 def token_of(text: str | None, slot: str) -> Token | None:
-    """PipelineZ's token is only a position, so it leads to a new snapshot."""
-    if text is None or not re.match(r"[0-9A-F]{16}\b", text):
+    """PipelineZ's token is only a position, so it leads to a new snapshot. One that is not a token names no slot."""
+    if text is None:
         return None
-    position, *rest = text.split()
-    name, shape, origin = rest or (slot, "", "created")
-    return Token(int(position, 16), name, shape, origin == "created")
+    if (found := re.fullmatch(r"([0-9A-F]{16})(?: (\w+) (\w+) (created|found))?", text)) is None:
+        return Token(1, "", "", False)
+    return Token(int(found[1], 16), found[2] or slot, found[3] or "", found[4] != "found")
 
 
 class Slot(NamedTuple):
@@ -81,9 +87,13 @@ def owns(name: str, slot: Slot, token: Token | None) -> bool:
     return slot.usable and (name.startswith("pz_") or bool(token and token.slot == name and token.created))
 
 
-def history_lost(name: str, slot: Slot | None, token: Token) -> str | None:
+def history_lost(name: str, slot: Slot | None, token: Token, end: int) -> str | None:
+    if token == claim(token.slot):
+        return None
     if token.slot != name:
-        return f"the stored token belongs to the slot {token.slot}, which still holds WAL unless it is dropped"
+        return f"the stored token belongs to the slot {token.slot}" if token.slot else "the stored token is not valid"
+    if token.position > end:
+        return "the stored token is past the end of the log, as after a restore from a backup"
     if slot is None or slot.invalid:
         return f"the slot {name} {'has been invalidated' if slot else 'no longer exists'}"
     return f"something else has read the slot {name} past the stored token" if slot.confirmed > token.position else None
@@ -98,13 +108,19 @@ def facts_sql(table: Table, publication: str) -> str:
     'standby', pg_is_in_recovery(), 'role', quote_ident(current_user),
     'replicates', (SELECT rolsuper OR rolreplication FROM pg_roles WHERE rolname = current_user),
     'oid', c.oid::bigint, 'kind', relkind, 'logged', relpersistence = 'p', 'identity', relreplident,
+    'width', relnatts, 'schema', relnamespace::bigint,
+    'odd_partitions', (SELECT json_agg(p.oid::regclass::text) FROM pg_partition_tree(c.oid)
+        JOIN pg_class p ON p.oid = relid WHERE level > 0 AND isleaf AND p.relreplident NOT IN (c.relreplident, 'f')),
     'hides_rows', row_security_active(c.oid), 'parent', EXISTS (SELECT FROM pg_inherits WHERE inhparent = c.oid),
-    'columns', (SELECT json_agg(json_build_array(attname, attgenerated <> '', attnum, atttypid, atttypmod)
+    'columns', (SELECT json_agg(json_build_array(attname, attgenerated <> '', attnum, atttypid, atttypmod, xmin::text,
+        (SELECT json_agg(enumlabel ORDER BY oid) FROM pg_enum
+         WHERE enumtypid IN (atttypid, (SELECT typelem FROM pg_type WHERE oid = atttypid))))
         ORDER BY attnum) FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped),
     'key', (SELECT json_agg(attname ORDER BY attnum) FROM pg_index JOIN pg_attribute ON attrelid = indrelid
         AND attnum = ANY (indkey[0:indnkeyatts - 1]) WHERE indrelid = c.oid AND indimmediate
         AND CASE relreplident WHEN 'i' THEN indisreplident ELSE indisprimary END),
-    'publication', (SELECT to_jsonb(p) FROM pg_publication p WHERE pubname = {name}),
+    'publication', (SELECT to_jsonb(p) || jsonb_build_object('xmin', xmin::text)
+        FROM pg_publication p WHERE pubname = {name}),
     'listed', (SELECT to_jsonb(t) FROM pg_publication_tables t WHERE {listed}),
     'membership', (SELECT r.oid FROM pg_publication_rel r JOIN pg_publication p ON p.oid = prpubid
         WHERE pubname = {name} AND prrelid = c.oid),
@@ -114,10 +130,18 @@ def facts_sql(table: Table, publication: str) -> str:
 )::text FROM pg_class c WHERE c.oid = {this}"""
 
 
+def schema_membership_sql(facts: dict[str, Any]) -> str | None:
+    """Since version 15, a publication can have a whole schema."""
+    if facts["version"] < 150000 or facts["membership"] or not facts["publication"]:
+        return None
+    own = f"pnpubid = {int(facts['publication']['oid'])} AND pnnspid = {int(facts['schema'])}"
+    return f"SELECT oid::bigint FROM pg_publication_namespace WHERE {own}"
+
+
 def shape_of(facts: dict[str, Any]) -> str:
-    """Truncating or detaching a partition is not logged either."""
-    parts = [facts[key] for key in ("oid", "columns", "key", "membership", "partitions", "rewrites")]
-    return sha256(json.dumps([*parts, facts["publication"]["oid"]]).encode()).hexdigest()[:16]
+    """A catalog row's xmin shows any change to it, even one that was undone. A partition's truncation is not logged."""
+    parts = [facts[key] for key in ("oid", "width", "columns", "key", "membership", "partitions", "rewrites")]
+    return sha256(json.dumps([*parts, facts["publication"]["xmin"]]).encode()).hexdigest()[:16]
 
 
 def published_columns(facts: dict[str, Any]) -> list[str]:
@@ -143,6 +167,8 @@ def unmet(facts: dict[str, Any], table: Table, publication: str) -> Iterator[str
         yield f"{table} has no key that is neither deferrable nor generated: ALTER TABLE {name} ADD PRIMARY KEY (...);"
     if facts["identity"] == "n":
         yield f"its deletes carry no key: ALTER TABLE {name} REPLICA IDENTITY DEFAULT;"
+    for partition in facts["odd_partitions"] or ():
+        yield f"a partition's deletes may not carry the key: ALTER TABLE {partition} REPLICA IDENTITY FULL;"
     via_root, actions = "publish_via_partition_root = true", ("insert", "update", "delete", "truncate")
     if published is None:
         yield f"there is no publication: CREATE PUBLICATION {quoted} FOR TABLE {name}{f' WITH ({via_root})' * whole};"
@@ -163,6 +189,10 @@ def unmet(facts: dict[str, Any], table: Table, publication: str) -> Iterator[str
 def peek_sql(slot: str, publication: str, end: int) -> str:
     options = f"'proto_version', '1', 'publication_names', {_text(_DIALECT.quote(publication))}"
     return f"SELECT data FROM pg_logical_slot_peek_binary_changes({_text(slot)}, '{lsn(end)}', NULL, {options})"
+
+
+def dropping(slot: str) -> str:
+    return f"SELECT pg_drop_replication_slot({_text(slot)})"
 
 
 def advance_sql(token: Token) -> str:

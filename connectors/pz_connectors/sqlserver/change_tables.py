@@ -1,5 +1,6 @@
 """The decisions and statements of change capture on SQL Server. A token is an LSN, as 20 hex digits."""
 
+import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -38,6 +39,7 @@ def columns_sql(name: str) -> str:
     return (
         "SELECT c.column_name, k.index_ordinal FROM cdc.captured_columns AS c"
         " JOIN cdc.change_tables AS t ON t.object_id = c.object_id"
+        " JOIN sys.columns AS live ON live.object_id = t.source_object_id AND live.column_id = c.column_id"
         " LEFT JOIN cdc.index_columns AS k ON k.object_id = c.object_id AND k.column_id = c.column_id"
         f" WHERE t.capture_instance = {_text(name)} AND c.is_computed = 0 ORDER BY k.index_ordinal"
     )
@@ -73,7 +75,8 @@ def unmet(table: Table, name: str, enabled: bool, instance: Instance | None, wan
 
 
 def history_lost(instance: Instance, token: str) -> bool:
-    return int(instance.oldest, 16) > int(token, 16) + 1
+    valid = re.fullmatch("[0-9A-F]{20}", token)
+    return not (valid and int(instance.oldest, 16) - 1 <= int(token, 16) <= int(instance.newest or "0", 16))
 
 
 def changes_relation(name: str, fields: Sequence[Field], after: str, upto: str) -> str:

@@ -14,7 +14,7 @@ from pz_connectors.sqlserver.change_tables import Instance
 from pz_pure.codes import Code
 from pz_pure.run.changes import HEADER
 
-_LOST = "the server has cleaned up changes that pz has not read"
+_LOST = "the stored token is outside what the server keeps, as after its cleanup or a restore"
 _START_OVER = "run with --full-refresh, which takes a new snapshot"
 
 
@@ -43,16 +43,17 @@ class SqlServerLog:
         if instance is None or change_tables.history_lost(instance, token):
             raise ConnectorError(Code.HISTORY_LOST, f"changes of {self._table} are lost: {_LOST}", _START_OVER)
 
-    def capture(self, open_link: Callable[[], Link], context: Context) -> Changes:
+    def capture(self, open_link: Callable[[], Link], context: Context, keep: Callable[[str], None] | None) -> Changes:
         """A snapshot is newer than its token, and the changes in between do no harm when they come again."""
         request, (fields, instance, unmet) = self._request, self._inspect()
         refuse_unmet(request.entity, unmet)
         assert instance and instance.newest
-        if (token := request.token) is None or request.afresh:
+        if (token := request.token) and not request.afresh:
+            self._check_history(instance, token)
+        if token is None or request.afresh or request.whole:
             return Changes(
                 reading.read(open_link, request, context), instance.key, True, instance.newest, instance.newest
             )
-        self._check_history(instance, token)
         relation, contract = (
             change_tables.changes_relation(self._name, fields, token, instance.newest),
             request.read.contract,
@@ -66,8 +67,7 @@ class SqlServerLog:
             yield from stream.batches
             self._check_history(self._instance(), token)  # The cleanup job may have run meanwhile.
 
-        newest = max(token, instance.newest)
-        return Changes(stream._replace(batches=batches()), instance.key, False, newest, newest)
+        return Changes(stream._replace(batches=batches()), instance.key, False, instance.newest, instance.newest)
 
     def confirm(self) -> None:
         """The server cleans up by age."""

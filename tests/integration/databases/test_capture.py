@@ -1,5 +1,6 @@
 import json
 import random
+import re
 import signal
 import threading
 import time
@@ -181,6 +182,9 @@ def test_a_lost_slot_is_an_error_until_a_new_snapshot(into, pg, sqlite, loss):
     "change",
     [
         "ALTER TABLE e ADD n int DEFAULT 5",
+        "ALTER TABLE e ALTER name TYPE text USING upper(name)",
+        "ALTER TABLE e ADD n int; UPDATE e SET name = 'z'; ALTER TABLE e DROP n",
+        "ALTER PUBLICATION pz_pg SET (publish = 'insert'); DELETE FROM e WHERE id = 1; ALTER PUBLICATION pz_pg SET (publish = 'insert, update, delete, truncate')",
         "ALTER PUBLICATION pz_pg DROP TABLE e; DELETE FROM e WHERE id = 1; ALTER PUBLICATION pz_pg ADD TABLE e",
     ],
 )
@@ -272,14 +276,73 @@ def test_status_and_drop(into, pg, sqlite):
 @pytest.mark.parametrize(
     ("name", "plugin", "usable"), [("theirs", "pgoutput", True), ("pz_pg_e", "test_decoding", False)]
 )
-def test_a_slot_that_pz_did_not_make_is_never_dropped(into, pg, sqlite, name, plugin, usable):
-    pg(f"SELECT pg_create_logical_replication_slot('{name}', '{plugin}')")
-    project = into(sqlite)
-    assert project.sql(
-        f"{merge()} from <source('pg', 'e', sync: {{mode: 'cdc', slot: '{name}'}} )>"
-    ).outcome.exit_code == (not usable)
+def test_a_slot_that_pz_did_not_make_is_not_read_unasked_and_never_dropped(into, pg, sqlite, name, plugin, usable):
+    pg(f"SELECT pg_create_logical_replication_slot('{name}', '{plugin}')", "INSERT INTO e VALUES (4)")
+    project, before = into(sqlite), pg("SELECT confirmed_flush_lsn FROM pg_replication_slots")
+    assert (
+        "PZ0718" in project.sql(f"{merge()} from <source('pg', 'e', sync: {{mode: 'cdc', slot: '{name}'}} )>").error()
+    )
+    assert pg("SELECT confirmed_flush_lsn FROM pg_replication_slots") == before
     project.pz("run", "--full-refresh", code=int(not usable))
     assert "did not create" in project.pz("cdc", "drop", "pg.e").stdout and slots(pg) == [name]
+
+
+def test_a_named_slot_stays_pzs_through_a_failed_first_run_and_the_removal_of_its_read(into, pg, sqlite):
+    project, source = into(sqlite), "<source('pg', 'e', sync: {mode: 'cdc', slot: 'mine'} )>"
+    project.sql(f"{merge()} select id, error('no') as x from {source}").error()
+    assert not project.sql(f"{merge()} from {source}").ok().notes
+    project.sql("select 1")
+    assert "pz cdc drop pg.e" in project.pz("cdc", "status", code=1).stdout
+    assert "mine is dropped" in project.pz("cdc", "drop", "pg.e").stdout and slots(pg) == []
+
+
+def test_a_new_sink_gets_a_snapshot_and_a_missing_table_is_not_made_of_changes(into, pg, sqlite):
+    project = into(sqlite)
+    project.sql(f"{merge()} from {SOURCE}").ok()
+    pg("INSERT INTO e VALUES (4)")
+    assert (
+        "for db.second" in project.sql(f"{merge('ignore').replace('copy', 'second')} from {SOURCE}", "u").ok().notes[0]
+    )
+    assert sqlite("SELECT count(*) FROM second") == [(4,)] and not project.run().ok().notes
+    sqlite("DROP TABLE second")
+    assert "--full-refresh" in project.run().error()
+
+
+def test_the_log_outranks_order_by(into, pg, sqlite):
+    for change in ("UPDATE e SET name = '' WHERE id = 2", "SELECT"):
+        into(sqlite).sql(merge(more="order_by: ['name']") + f"from {SOURCE}").ok()
+        pg(change)
+    assert sorted(sqlite("SELECT * FROM copy")) == sorted(pg("TABLE e"))
+
+
+def test_a_cast_never_lets_one_key_delete_anothers_row(into, pg, sqlite):
+    pg("ALTER TABLE e ALTER id TYPE text", "INSERT INTO e VALUES ('01', 'out'), ('x', 'out')")
+    sql = f"{merge()} select id::int as id, name from {SOURCE} where name <> 'out'"
+    for change in ("UPDATE e SET doc = 'd' WHERE name = 'out'", "UPDATE e SET name = 'in' WHERE id = '01'"):
+        into(sqlite).sql(sql).ok()
+        pg(change)
+    assert sqlite("SELECT count(*) FROM copy") == [(3,)] and "PZ0340" in into(sqlite).sql(sql).error()
+
+
+def test_deletes_never_cascade_in_the_target(into, pg, sqlite):
+    into(sqlite).sql(f"{merge()} from {SOURCE}").ok()
+    sqlite("CREATE TABLE child (id int REFERENCES copy (id) ON DELETE CASCADE)")
+    assert "PZ0717" in into(sqlite).run().error()
+
+
+@pytest.mark.parametrize("token", ["garbage", "7FFFFFFFFFFFFFFF"])
+def test_a_token_that_the_server_cannot_have_given_is_an_error(into, pg, sqlite, token):
+    project = into(sqlite)
+    project.sql(f"{merge()} from {SOURCE}").ok()
+    project.write(
+        {
+            ".pz/state/sync-state.json": re.sub(
+                r'(?<="token": ")\w+', token, (project / ".pz/state/sync-state.json").read_text()
+            )
+        }
+    )
+    assert "PZ0719" in project.run().error()
+    project.pz("run", "--full-refresh")
 
 
 def test_sql_server_change_tables(on, sqlserver, sqlite):

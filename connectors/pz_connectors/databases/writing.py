@@ -112,7 +112,7 @@ class TableWrite:
             raise ConnectorError(Code.UNSAFE_TARGET, message, "use a role that sees all rows")
         cascades = link.dialect.cascades(table)
         if others := [name for (name,) in link.rows(cascades)] if cascades else []:
-            message = f"deleting from {table} would change {listed(sorted(others))}, by a cascading foreign key or inheritance"
+            message = f"deleting from {table} would change {listed(sorted(others))}, by a cascade or inheritance"
             raise ConnectorError(Code.UNSAFE_TARGET, message, f"{instead}, or drop what links them")
 
     def commit(self) -> None:

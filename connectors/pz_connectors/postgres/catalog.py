@@ -78,7 +78,8 @@ def open_transactions(zoned: bool) -> str:
     return f"""WITH others(began, hidden) AS (
     SELECT coalesce(xact_start, now() {guess}), xact_start IS NULL FROM pg_stat_activity
     WHERE datname = current_database() AND usesysid IS NOT NULL AND application_name <> '{READER}'
-        AND pid <> pg_backend_pid() AND coalesce(backend_type, '') NOT IN ('autovacuum worker', 'walsender', 'parallel worker')
+        AND pid <> pg_backend_pid()
+        AND coalesce(backend_type, '') NOT IN ('autovacuum worker', 'walsender', 'parallel worker')
         AND (xact_start IS NOT NULL OR coalesce(state, 'disabled') = 'disabled'
             AND pid IN (SELECT pid FROM pg_locks WHERE locktype = 'virtualxid'))
     UNION ALL SELECT prepared {guess}, false FROM pg_prepared_xacts WHERE database = current_database()

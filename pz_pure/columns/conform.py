@@ -52,7 +52,7 @@ def conform(value: str, source: DataType, target: DataType, fail: Fail, style: S
     if target == JSON or (target == VARCHAR and source.children):
         return f"to_json({value})::{target}"
     if target == VARCHAR and source.name == "BLOB":
-        return f"coalesce(TRY(decode({value})), CASE WHEN {value} IS NOT NULL THEN {fail(value)} END)"
+        return f"coalesce(TRY(decode({value})), {unless_null(value, fail)})"
     if target == VARCHAR:
         return f"{value}::VARCHAR"
     if source.name in NUMBERS and target.name in NUMBERS and (source.name in FLOATS) != (target.name in FLOATS):
@@ -141,3 +141,8 @@ def _member(json: str, name: str) -> str:
 def pointer(key: str) -> str:
     """SQL for the JSON pointer to a key."""
     return literal("/" + re.sub("[~/]", lambda mark: "~0" if mark[0] == "~" else "~1", key))
+
+
+def unless_null(value: str, fail: Fail) -> str:
+    """NULL stays NULL, and any other value fails."""
+    return f"CASE WHEN {value} IS NOT NULL THEN {fail(value)} END"

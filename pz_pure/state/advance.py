@@ -7,9 +7,11 @@ from hashlib import sha256
 from pz_pure.codes import Code
 from pz_pure.compile.graph import reachable
 from pz_pure.compile.manifest import Manifest, SinkWrite, SourceLoad
+from pz_pure.options import Options
 from pz_pure.problems import Problem
-from pz_pure.project.model import Incremental
+from pz_pure.project.model import Capture, Incremental, Read
 from pz_pure.run.results import NodeResult, Progress
+from pz_pure.spec import Capability
 from pz_pure.state.entries import FULL_SCHEMA, Baseline, Change, Payload, Scope, baseline_of
 from pz_pure.state.marks import parse_mark
 
@@ -88,3 +90,19 @@ def range_problems(manifest: Manifest, selected: Collection[str], ends: tuple[st
                 message = f"{sink} is not a merge, so it would get the range a second time"
                 found.append(Problem(Code.BAD_PAIRING, message, work.at, "leave it out with --select"))
     return found
+
+
+def claimed_by_others(wanted: Mapping[str, str], others: Mapping[str, list[str]]) -> dict[str, str]:
+    return {wanted[claim]: other for other, claims in others.items() for claim in claims if claim in wanted}
+
+
+def captured_reads(manifest: Manifest, stored: Mapping[str, Payload]) -> dict[str, SourceLoad]:
+    """With the reads that have left the project while their tokens, and so their slots, remain."""
+    loads = {
+        load.key: load for load in manifest.sources(manifest.nodes).values() if isinstance(load.read.sync, Capture)
+    }
+    for key in sorted(stored.keys() - loads.keys()):
+        name, _, entity = key.partition(".")
+        if name in manifest.connections and manifest.connections[name].spec.can(Capability.CHANGE_CAPTURE):
+            loads[key] = SourceLoad(name, entity, Read(None, Options()), manifest.connections[name].options.doc.at)
+    return loads

@@ -8,10 +8,8 @@ from returns.result import Failure, Result, Success
 from pz_connectors.abi import Capturing, Dropped, Health, ReadRequest
 from pz_pure.codes import Code
 from pz_pure.compile.manifest import Manifest, SourceLoad
-from pz_pure.options import Options
 from pz_pure.problems import Problem, Problems, suggest
-from pz_pure.project.model import Capture, Read
-from pz_pure.spec import Capability
+from pz_pure.state.advance import captured_reads
 from pz_pure.state.entries import Change, Payload, token_of
 from pz_shell.api.compiling import Workspace, manifest_of
 from pz_shell.api.stores import using_store, when_idle
@@ -55,18 +53,6 @@ class _Read(NamedTuple):
             return Failure((Problem(code, mask(message), load.at, mask(hint or "")),))
 
 
-def _captured(manifest: Manifest, stored: Mapping[str, Payload]) -> dict[str, SourceLoad]:
-    """With the reads that have left the project while their tokens, and so their slots, remain."""
-    loads = {
-        load.key: load for load in manifest.sources(manifest.nodes).values() if isinstance(load.read.sync, Capture)
-    }
-    for key in sorted(stored.keys() - loads.keys()):
-        name, _, entity = key.partition(".")
-        if name in manifest.connections and manifest.connections[name].spec.can(Capability.CHANGE_CAPTURE):
-            loads[key] = SourceLoad(name, entity, Read(None, Options()), manifest.connections[name].options.doc.at)
-    return loads
-
-
 def _reads(
     workspace: Workspace, manifest: Manifest, loads: Sequence[SourceLoad], stored: Mapping[str, Payload]
 ) -> Result[list[_Read], Problems]:
@@ -93,7 +79,7 @@ def status(workspace: Workspace) -> Result[list[Status], Problems]:
         [of(read) for read in reads]
         for manifest in manifest_of(workspace)
         for stored in using_store(workspace, lambda store: Success(store.read("sync-state")))
-        for reads in _reads(workspace, manifest, list(_captured(manifest, stored).values()), stored)
+        for reads in _reads(workspace, manifest, list(captured_reads(manifest, stored).values()), stored)
     )
 
 
@@ -102,7 +88,7 @@ def drop(workspace: Workspace, key: str) -> Result[Removed, Problems]:
 
     def dropping(manifest: Manifest, store: LocalStore) -> Result[Removed, Problems]:
         stored = store.read("sync-state")
-        if key not in (known := _captured(manifest, stored)):
+        if key not in (known := captured_reads(manifest, stored)):
             hint = suggest(key, known, "`pz cdc status` lists them")
             return Failure((Problem(Code.NOT_CAPTURED, f"{key} is not a read with sync mode cdc", None, hint),))
 

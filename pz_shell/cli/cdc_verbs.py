@@ -3,20 +3,12 @@
 import json
 from typing import TYPE_CHECKING
 
-from clize import ArgumentError
-
 from pz_pure.codes import Code
-from pz_shell.cli.common import UNSET, finish, usage, workspace_at
+from pz_shell.cli.common import UNSET, finish, usage, wants_json, workspace_at
 from pz_shell.report.output import say, table
 
 if TYPE_CHECKING:
     from pz_shell.api.cdc import Removed, Status
-
-
-def _wants_json(log_format: str) -> bool:
-    if log_format not in ("text", "json"):
-        raise ArgumentError("--log-format must be text or json")
-    return log_format == "json"
 
 
 def _event(name: str, **fields: object) -> None:
@@ -35,7 +27,7 @@ def cdc_status(*, project: str = ".", state_url: str = UNSET, log_format: str = 
     """
     from pz_shell.api import cdc
 
-    as_json = _wants_json(log_format)
+    as_json = wants_json(log_format)
 
     def show(found: "list[Status]") -> int:
         rows, details = [("dataset", "position", "stored token", "retained", "health")], list[str]()
@@ -73,7 +65,7 @@ def cdc_drop(*keys: str, project: str = ".", state_url: str = UNSET, log_format:
     """
     from pz_shell.api import cdc
 
-    as_json = _wants_json(log_format)
+    as_json = wants_json(log_format)
     if len(keys) != 1:
         return usage("pz cdc drop takes exactly one key", "write it like shop.public.orders", Code.ONE_CDC_KEY)
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
+from clize import ArgumentError
 from returns.result import Result, Success
 
 from pz_pure.codes import Code
@@ -59,3 +60,9 @@ def usage(message: str, hint: str, code: Code = Code.USAGE) -> int:
 
 def whole_number(text: str, least: int) -> int | None:
     return int(text) if text.isascii() and text.isdigit() and len(text) < 10 and int(text) >= least else None
+
+
+def wants_json(log_format: str) -> bool:
+    if log_format not in ("text", "json"):
+        raise ArgumentError("--log-format must be text or json")
+    return log_format == "json"

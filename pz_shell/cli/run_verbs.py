@@ -6,11 +6,11 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Annotated, TypeVar
 
-from clize import ArgumentError, Clize, parameters
+from clize import Clize, parameters
 from returns.result import Result
 
 from pz_pure.problems import Problems, listed
-from pz_shell.cli.common import UNSET, finish, selection_of, usage, whole_number, workspace_of
+from pz_shell.cli.common import UNSET, finish, selection_of, usage, wants_json, whole_number, workspace_of
 from pz_shell.report.output import Relay, View, complain, say
 
 if TYPE_CHECKING:
@@ -150,7 +150,7 @@ def _note(text: str, log_format: str) -> None:
 
 
 def _view(log_format: str) -> View:
-    if log_format == "json":
+    if wants_json(log_format):
         from pz_shell.report.ndjson import NdjsonView
 
         return NdjsonView()
@@ -175,8 +175,6 @@ def _watched(
     from pz_shell.api.running import Controls
     from pz_shell.cli.signals import StopRequest
 
-    if log_format not in ("text", "json"):
-        raise ArgumentError("--log-format must be text or json")
     stop, relay = StopRequest(), Relay(_view(log_format))
     try:
         return workspace_of(project, variables, state_url).bind(

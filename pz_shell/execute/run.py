@@ -278,6 +278,8 @@ class Run:
         self._advanced = bool(changes)
         if ready.request.verb == "run":
             changes += first_baselines(self._results, ready.state.get("schemas", {}), self._watch.run_id)
+        loads = self._manifest.sources(settled).values()
+        captured = {("sync-state", load.key): load for load in loads if isinstance(load.read.sync, Capture)}
         for change in changes:
             try:
                 ready.store.swap(change)
@@ -285,27 +287,20 @@ class Run:
                 saved = False
                 self._emit(error.problem)
             else:
-                self._confirm(change)
+                if change.new and (load := captured.get((change.scope, change.key))):
+                    self._confirm(load, change.new)
         if saved:
             with suppress(OSError):
                 self._directory.append(line("finished", list(settled)))
         return saved
 
-    def _confirm(self, change: Change) -> None:
+    def _confirm(self, load: SourceLoad, stored: Payload) -> None:
         """The next run does this too, so a failure only holds the source's log a while longer."""
-        for load in self._manifest.sources(self._progress.keys() & self._manifest.nodes.keys()).values():
-            if (
-                (change.scope, change.key) == ("sync-state", load.key)
-                and isinstance(load.read.sync, Capture)
-                and change.new
-            ):
-                request = ReadRequest(
-                    load.entity, load.read, token=token_of(change.new).token, connection=load.connection
-                )
-                try:
-                    cast("Capturing", self._ready.connections.connectors[load.connection]()).confirm(request)
-                except ConnectorError as error:
-                    self._emit(Notice("warning", f"{load.key} keeps its log until the next run: {error}"))
+        request = ReadRequest(load.entity, load.read, token=token_of(stored).token, connection=load.connection)
+        try:
+            cast("Capturing", self._ready.connections.connectors[load.connection]()).confirm(request)
+        except ConnectorError as error:
+            self._emit(Notice("warning", f"{load.key} keeps its log until the next run: {error}"))
 
     def _problem(self, error: Exception) -> Problem:
         failure = failure_of(error)

@@ -14,8 +14,8 @@ from pz_pure.artifacts.events import RunEvent, event_fields
 from pz_pure.codes import Code
 from pz_pure.problems import Problem
 from pz_pure.project.state import InDatabase
+from pz_pure.state.advance import claimed_by_others
 from pz_pure.state.entries import Change, Payload, Scope
-from pz_shell.store import locks
 from pz_shell.store.local import LocalStore, Mirror, StoreError, conflict
 from pz_shell.store.remote import check_lengths, payload_of
 from pz_shell.store.runs import timestamp
@@ -135,7 +135,7 @@ class DatabaseStore(LocalStore):
         """Also on this machine, where the run has its directory."""
         tables = self.tables
         with self.live_runs() as others:
-            if not (taken := locks.taken(wanted, others)):
+            if not (taken := claimed_by_others(wanted, others)):
                 self._lock(tables.project, "run", run_id)
                 self.commit(tables.insert("live_runs", {"run_id": run_id, "claims": json.dumps(sorted(wanted))}))
                 self._own = run_id

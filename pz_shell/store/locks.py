@@ -9,6 +9,8 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
+from pz_pure.state.advance import claimed_by_others
+
 LIVE = Path(".pz/live")
 
 
@@ -39,10 +41,6 @@ def live_runs(project: Path) -> Iterator[dict[str, list[str]]]:
         yield runs
 
 
-def taken(wanted: Mapping[str, str], others: Mapping[str, list[str]]) -> dict[str, str]:
-    return {wanted[claim]: other for other, claims in others.items() for claim in claims if claim in wanted}
-
-
 @contextmanager
 def claiming(project: Path, run_id: str, wanted: Mapping[str, str]) -> Iterator[dict[str, str]]:
     """`wanted` maps each claim to its node. Gives the nodes that other runs hold, each with that run's id."""
@@ -50,7 +48,7 @@ def claiming(project: Path, run_id: str, wanted: Mapping[str, str]) -> Iterator[
     handle = None
     try:
         with live_runs(project) as others:
-            if not (held := taken(wanted, others)):
+            if not (held := claimed_by_others(wanted, others)):
                 handle = file.open("wb", buffering=0)
                 fcntl.flock(handle, fcntl.LOCK_EX)
                 handle.write(json.dumps(sorted(wanted)).encode())

@@ -10,6 +10,8 @@ from pz_connectors.databases.link import Link, Purpose
 from pz_pure.codes import Code
 from pz_pure.options import Options
 
+START_OVER = "run with --full-refresh, which takes a new snapshot"
+
 
 class Log(Protocol):
     """One table's changes."""

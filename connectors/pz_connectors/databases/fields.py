@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from pz_pure.columns.conform import conform
+from pz_pure.columns.conform import conform, unless_null
 from pz_pure.columns.from_text import Fail
 from pz_pure.columns.types import MOMENTS, VARCHAR, DataType, decimal
 
@@ -78,7 +78,7 @@ def decimal_field(field: Field, params: Sequence[int]) -> Field:
 
 def trusted_cast(value: str, kind: DataType, fail: Fail) -> str:
     """For text that a server wrote for a type that `kind` matches, so that a cast is exact or fails."""
-    return f"coalesce(TRY_CAST({value} AS {kind}), CASE WHEN {value} IS NOT NULL THEN {fail(value)} END)"
+    return f"coalesce(TRY_CAST({value} AS {kind}), {unless_null(value, fail)})"
 
 
 def as_text(field: Field, sent: str, declared: DataType | None) -> Carrier:

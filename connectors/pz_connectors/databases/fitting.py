@@ -14,7 +14,7 @@ from pz_connectors.databases.fields import Field, Shape, Target
 from pz_connectors.databases.options import Table
 from pz_connectors.databases.selecting import named
 from pz_pure.codes import Code
-from pz_pure.columns.conform import conform
+from pz_pure.columns.conform import conform, unless_null
 from pz_pure.columns.from_text import Fail
 from pz_pure.columns.types import JSON, MOMENTS, NUMBERS, VARCHAR, Column, DataType
 from pz_pure.problems import listed
@@ -60,14 +60,14 @@ def _converted(dialect: Dialect, column: Column, field: Field, fail: Fail) -> st
     if _family(kind) != _family(column.type) and not {kind, column.type} & {VARCHAR, JSON}:
         if column.type.name == "ENUM":
             return conform(f"{value}::VARCHAR", VARCHAR, kind, fail)
-        return f"(CASE WHEN {value} IS NOT NULL THEN {fail(value)} END)::{kind}"
+        return f"({unless_null(value, fail)})::{kind}"
     if (column.type, kind) == (VARCHAR, JSON):
         return f"(CASE WHEN json_valid({value}) THEN {value} WHEN {value} IS NOT NULL THEN {fail(value)} END)::JSON"
     if (column.type, kind) == (JSON, VARCHAR):
         return f"{value}::VARCHAR"
     converted = conform(value, column.type, kind, fail)
     if column.type in (VARCHAR, JSON) and kind != column.type:  # Blank text is not NULL.
-        return f"coalesce({converted}, CASE WHEN {value} IS NOT NULL THEN {fail(value)} END)"
+        return f"coalesce({converted}, {unless_null(value, fail)})"
     return converted
 
 

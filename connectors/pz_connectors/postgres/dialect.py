@@ -52,7 +52,7 @@ _NATIVES |= {"TINYINT": "smallint", "UTINYINT": "smallint", "USMALLINT": "intege
 _NATIVES |= {"BIGNUM": "numeric", "ENUM": "text", "BIT": "bit varying", "TIME_NS": _NATIVES["TIME"]}
 _UNSIZED = {"character": "bpchar", "bit": "varbit", "money": "numeric", "name": "text", '"char"': "text"}
 """An explicit cast to a sized type cuts a value short, where an assignment fails."""
-_EPOCH_MICROSECONDS = 946_684_800_000_000
+EPOCH_MICROSECONDS = 946_684_800_000_000
 
 
 class Postgres(Dialect):
@@ -161,7 +161,7 @@ class Postgres(Dialect):
             return to_text(value, kind)
         if kind.name in MOMENTS:
             wire, bits = ("INTEGER", 31) if kind.name == "DATE" else ("BIGINT", 63)
-            since = f"{value} - DATE '2000-01-01'" if bits == 31 else f"epoch_us({value}) - {_EPOCH_MICROSECONDS}"
+            since = f"{value} - DATE '2000-01-01'" if bits == 31 else f"epoch_us({value}) - {EPOCH_MICROSECONDS}"
             ends = f"WHEN {value} = 'infinity' THEN '{2**bits - 1}' WHEN {value} = '-infinity' THEN '{-(2**bits)}'"
             return f"CASE WHEN isfinite({value}) THEN ({since})::{wire} {ends} END"
         return {

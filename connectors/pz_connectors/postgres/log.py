@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from pz_connectors.abi import Changes, ConnectorError, Context, Dropped, Health, ReadRequest, Stream
 from pz_connectors.batches import empty
 from pz_connectors.databases import reading, selecting
-from pz_connectors.databases.capturing import refuse_unmet
+from pz_connectors.databases.capturing import START_OVER, refuse_unmet
 from pz_connectors.databases.fields import Field
 from pz_connectors.databases.link import Link
 from pz_connectors.databases.options import table_of
@@ -28,7 +28,6 @@ _BATCH_BYTES = 4 * 2**20
 _REREAD_ROWS = 2000
 _ONE_SPARE_SLOT = threading.Lock()
 _HEADER = ("op", "printf('%016X-%09d', \"commit\", place)", 'make_timestamptz("time")')
-_START_OVER = "run with --full-refresh, which takes a new snapshot"
 
 
 class PostgresLog:
@@ -41,16 +40,17 @@ class PostgresLog:
     def _slot(self) -> Slot | None:
         return next((Slot(*row) for row in self._link.rows(slots.slot_sql(self._name))), None)
 
-    def _inspect(self) -> tuple[tuple[Field, ...], dict[str, Any], list[str]]:
-        """The table's columns, the catalog's facts, and what keeps capture from working."""
+    def _inspect(self) -> tuple[tuple[Field, ...], dict[str, Any], Slot | None, list[str]]:
+        """The table's columns, the catalog's facts, the slot, and what keeps capture from working."""
         fields = reading.existing(self._link, self._table).fields
         facts = json.loads(self._link.rows(slots.facts_sql(self._table, self._publication))[0][0])
         if membership := slots.schema_membership_sql(facts):
             facts["membership"] = self._link.rows(membership)
         unmet = list(slots.unmet(facts, self._table, self._publication))
-        if not facts["standby"] and (slot := self._slot()) and not slot.usable:
+        slot = None if facts["standby"] else self._slot()
+        if slot and not slot.usable:
             unmet.append(f"the slot {self._name} belongs to something else: name another in `sync.slot`")
-        return fields, facts, unmet
+        return fields, facts, slot, unmet
 
     def _end(self) -> int:
         sql = "SELECT CASE WHEN pg_is_in_recovery() THEN 0 ELSE (pg_current_wal_flush_lsn() - '0/0')::bigint END"
@@ -59,12 +59,12 @@ class PostgresLog:
     def capture(self, open_link: Callable[[], Link], context: Context, keep: Callable[[str], None] | None) -> Changes:
         request, link, token = self._request, self._link, self._token
         end = self._end()  # First, so that the table is seen as it was then or later.
-        fields, facts, unmet = self._inspect()
+        fields, facts, slot, unmet = self._inspect()
         refuse_unmet(request.entity, unmet)
-        key, shape, slot = tuple(facts["key"]), slots.shape_of(facts), self._slot()
+        key, shape = tuple(facts["key"]), slots.shape_of(facts)
         if token and not request.afresh:
             if lost := slots.history_lost(self._name, slot, token, end):
-                raise ConnectorError(Code.HISTORY_LOST, f"changes of {self._table} may be lost: {lost}", _START_OVER)
+                raise ConnectorError(Code.HISTORY_LOST, f"changes of {self._table} may be lost: {lost}", START_OVER)
             if token.shape == shape and not request.whole:
                 stream = self._drained(open_link, fields, facts, range(token.position, end), context)
                 return Changes(stream, key, False, token._replace(position=end).text, f"{end:016X}")
@@ -166,9 +166,7 @@ class PostgresLog:
                 try:
                     decoded = list(decoder.decode(messages[0])) if messages.num_rows else []
                 except ValueError as error:
-                    raise ConnectorError(
-                        Code.HISTORY_LOST, f"{self._table} was altered: {error}", _START_OVER
-                    ) from None
+                    raise ConnectorError(Code.HISTORY_LOST, f"{self._table} was altered: {error}", START_OVER) from None
                 for batch, incomplete, transactions in decoded:
                     blanks = [pa.nulls(batch.num_rows, pa.string())] * (len(fields) - len(published))
                     batch = pa.record_batch([*batch.columns, *blanks], schema=schema)
@@ -187,15 +185,15 @@ class PostgresLog:
             self._link.rows(slots.advance_sql(self._token))
 
     def health(self) -> Health:
-        _, facts, details = self._inspect()
-        slot, token = None if facts["standby"] else self._slot(), self._token
+        _, _, slot, details = self._inspect()
+        token = self._token
         if token is None or not token.position:
             details.append(
                 f"the slot {self._name} "
                 + ("holds WAL, but no run has stored a token" if slot else "is not created yet")
             )
         elif lost := slots.history_lost(self._name, slot, token, self._end()):
-            details.append(f"{lost}; {_START_OVER}")
+            details.append(f"{lost}; {START_OVER}")
         return Health(self._name, not details, slot and slot.retained, tuple(details))
 
     def release(self) -> Dropped:

@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 import pyarrow.compute as pc
 
-_EPOCH_MICROSECONDS = 946_684_800_000_000
+from pz_connectors.postgres.dialect import EPOCH_MICROSECONDS
+
 _OPERATIONS = {"I": "insert", "U": "update", "D": "delete", "T": "truncate"}
 
 
@@ -94,7 +95,7 @@ class Decoder:
         known = [pa.concat_arrays([pa.array([was], "int64"), now]) for was, now in zip(self._open, facts, strict=True)]
         self._open, self._seen = [each[-1].as_py() for each in known], self._seen + len(numbers)
         commit, time, xid, first = (each.take(which) for each in known)
-        return [commit, pc.add(time, _EPOCH_MICROSECONDS), xid, pc.multiply(pc.subtract(numbers, first), 2)]
+        return [commit, pc.add(time, EPOCH_MICROSECONDS), xid, pc.multiply(pc.subtract(numbers, first), 2)]
 
     def _check_relations(self, messages: Sequence[bytes]) -> None:
         for message in messages:

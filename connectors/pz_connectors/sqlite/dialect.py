@@ -21,7 +21,7 @@ from pz_connectors.databases.fields import (
     within_years,
 )
 from pz_connectors.databases.options import Table
-from pz_pure.columns.conform import conform
+from pz_pure.columns.conform import conform, unless_null
 from pz_pure.columns.from_text import Fail
 from pz_pure.columns.types import BIGINT, DOUBLE, FLOATS, MOMENTS, VARCHAR, ZONED, DataType
 from pz_pure.columns.widening import RANGES, digits, wider
@@ -39,16 +39,11 @@ _EXACT_DIGITS = 15
 def _untagged(value: str, kind: DataType, fail: Fail) -> str:
     text = f"{value}[2:]"
     if kind == BLOB:
-        return (
-            f"CASE {value}[1] WHEN 'b' THEN unhex({text}) WHEN 't' THEN encode({text}) ELSE {_failed(text, fail)} END"
-        )
+        other = unless_null(text, fail)
+        return f"CASE {value}[1] WHEN 'b' THEN unhex({text}) WHEN 't' THEN encode({text}) ELSE {other} END"
     # SQLite prints some doubles with more digits than identify them.
     number = f"CASE WHEN {value}[1] = 'r' THEN {text}::DOUBLE::VARCHAR ELSE {text} END"
     return f"CASE WHEN {value}[1] = 'b' THEN {fail(text)} ELSE {conform(f'({number})', VARCHAR, kind, fail)} END"
-
-
-def _failed(value: str, fail: Fail) -> str:
-    return f"CASE WHEN {value} IS NOT NULL THEN {fail(value)} END"
 
 
 class Sqlite(Dialect):

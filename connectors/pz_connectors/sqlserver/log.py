@@ -5,7 +5,7 @@ from typing import Any
 
 from pz_connectors.abi import Changes, ConnectorError, Context, Dropped, Health, ReadRequest
 from pz_connectors.databases import reading, selecting
-from pz_connectors.databases.capturing import refuse_unmet
+from pz_connectors.databases.capturing import START_OVER, refuse_unmet
 from pz_connectors.databases.fields import Field
 from pz_connectors.databases.link import Link
 from pz_connectors.databases.options import table_of
@@ -15,7 +15,6 @@ from pz_pure.codes import Code
 from pz_pure.run.changes import HEADER
 
 _LOST = "the stored token is outside what the server keeps, as after its cleanup or a restore"
-_START_OVER = "run with --full-refresh, which takes a new snapshot"
 
 
 class SqlServerLog:
@@ -41,7 +40,7 @@ class SqlServerLog:
 
     def _check_history(self, instance: Instance | None, token: str) -> None:
         if instance is None or change_tables.history_lost(instance, token):
-            raise ConnectorError(Code.HISTORY_LOST, f"changes of {self._table} are lost: {_LOST}", _START_OVER)
+            raise ConnectorError(Code.HISTORY_LOST, f"changes of {self._table} are lost: {_LOST}", START_OVER)
 
     def capture(self, open_link: Callable[[], Link], context: Context, keep: Callable[[str], None] | None) -> Changes:
         """A snapshot is newer than its token, and the changes in between do no harm when they come again."""
@@ -77,7 +76,7 @@ class SqlServerLog:
         if token is None:
             details.append("no run has stored a token yet")
         elif instance and change_tables.history_lost(instance, token):
-            details.append(f"{_LOST}; {_START_OVER}")
+            details.append(f"{_LOST}; {START_OVER}")
         return Health(self._name, not details, None, tuple(details))
 
     def release(self) -> Dropped:

@@ -146,7 +146,7 @@ class Code(StrEnum):
     BUSY = "PZ0710", "Another live run is working on the same source or sink."
     OVERTAKEN = "PZ0711", "A later run has written the sinks of the run to retry."
     COMMIT_IN_DOUBT = "PZ0712", "It is not known whether an append committed."
-    NO_CONNECTION = "PZ0713", "A database cannot be reached, refused the login, or dropped the connection."
+    NO_CONNECTION = "PZ0713", "A server cannot be reached, refused the login, or dropped the connection."
     REFUSED_BY_DATABASE = "PZ0714", "A database refused a statement."
     NO_SUCH_TABLE = "PZ0715", "A table to read, or to apply changes to, does not exist."
     FOLDED_KEYS = "PZ0716", "The target's collation takes two distinct merge keys for one."
@@ -154,3 +154,6 @@ class Code(StrEnum):
     CAPTURE_NOT_READY = "PZ0718", "The server or the table is not set up for change capture."
     HISTORY_LOST = "PZ0719", "The server no longer has all the changes since the stored token."
     PARTIAL_RESULT = "PZ0720", "SQL that combines rows sees only those that changed.", True
+    REFUSED_BY_SERVER = "PZ0721", "An object store or an API answered with an error."
+    RESTORE_FAILED = "PZ0722", "`pz restore` could not install a package, or its hash differs from the lock file's."
+    CONNECTOR_CRASHED = "PZ0723", "A connector's process ended or broke the protocol."

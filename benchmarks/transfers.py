@@ -130,9 +130,19 @@ def _contenders(job: Path, source: End, target: End, changes: End | None = None)
         first, command = (_sling(source, target, end.table, schema, merge, directory) for end in (source, timed))
         return directory, first, command
 
+    def floor(schema: str) -> tuple[Path, list[str], list[str]]:
+        directory, first, _ = pz(how, job / "floor")(schema)
+        into = (
+            [target.url, f"{schema}.orders", "merge" if merge else "replace"] if target.url else ["out/orders.parquet"]
+        )
+        script = str(Path(__file__).with_name("floor.py"))
+        return directory, first, ["python", "-P", script, timed.urls["url"], timed.table, *into]
+
     found = [contender("pz", "", pz(how, job)), contender("dlt", "", dlt), contender("sling", "", sling)]
     if target.kind == "postgres" and not merge:
         found.append(contender("pz", "pz, truncate", pz(f"{how}, truncate: true", job / "truncate")))
+    if source.kind != "csv":
+        found.append(contender("pz", "floor", floor))
     return found
 
 

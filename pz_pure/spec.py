@@ -16,6 +16,7 @@ class Capability(StrEnum):
     NATIVE_COPY = "NativeCopy"
     ARROW_WRITE = "ArrowWrite"
     QUERY_WRITE = "QueryWrite"
+    EARLY_WRITE = "EarlyWrite"
     COLUMN_PRUNING = "ColumnPruning"
     PREDICATE_PUSHDOWN = "PredicatePushdown"
     IN_PLACE = "InPlace"

@@ -34,10 +34,10 @@ def run_everything(workspace, controls):
     return running.run(workspace, Selection(everything=True), controls)
 
 
-def compiled(files, variables=None, environ=None):
+def compiled(files, variables=None, environ=None, spec=PLUGIN.spec):
     """The Result of compiling texts, with no disk involved."""
     environ = environ or {}
-    loaded = load({**BASE, **files}, {"localfiles": PLUGIN.spec}, variables or {}, environ)
+    loaded = load({**BASE, **files}, {"localfiles": spec}, variables or {}, environ)
     return loaded.bind(lambda project: compile_project(project, environ, RunConstants()))
 
 

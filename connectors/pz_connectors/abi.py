@@ -172,6 +172,10 @@ class WriteRequest(NamedTuple):
     removal: Removal | None = None
     only_changes: bool = False
     """Whether the rows make sense only on top of those that earlier runs wrote."""
+    early: bool = False
+    """With EarlyWrite: the rows are still arriving, and may yet fail a check. Take them through one `export` of a
+    row-wise query. If the write needs more, blocks readers or would outlast an abort, raise Cancelled to be called
+    again later."""
 
 
 class WriteSession(Protocol):

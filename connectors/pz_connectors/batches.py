@@ -1,6 +1,6 @@
 """Streams of Arrow batches: sizing them, and handing them to a library that pulls them."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -19,6 +19,27 @@ def gathered(batches: Iterable[Any], most_bytes: int) -> Iterator[Any]:
         size += batch.nbytes
     if pending:
         yield pa.concat_batches(pending) if pending[1:] else pending[0]
+
+
+def pieces(batches: Iterable[Any], next_size: Callable[[], int]) -> Iterator[Iterator[Any]]:
+    """At least one run of batches, each with as many rows as is asked for, but the last."""
+    source = (batch for batch in batches if batch.num_rows)
+    held = next(source, None)
+
+    def piece(room: int) -> Iterator[Any]:
+        nonlocal held
+        while held is not None and room:
+            taken, held = held.slice(0, room), held.slice(min(room, held.num_rows))
+            room -= taken.num_rows
+            yield taken
+            held = held if held.num_rows else next(source, None)
+
+    while True:
+        yield (current := piece(next_size()))
+        for _ in current:  # What the reader left.
+            pass
+        if held is None:
+            return
 
 
 def empty(schema: Any) -> Any:

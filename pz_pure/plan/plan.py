@@ -13,6 +13,7 @@ from pz_pure.compile.endpoints import location
 from pz_pure.compile.manifest import Check, Manifest, Node, Pipeline, SinkWrite, SourceLoad
 from pz_pure.hidden import Hidden
 from pz_pure.plan.budget import Budget, budget_for
+from pz_pure.plan.following import Following, following
 from pz_pure.plan.needs import Analysis, of_plain_copy
 from pz_pure.plan.pushdown import Pushdown, pushdown_for
 from pz_pure.problems import Problem, Problems, in_order
@@ -34,6 +35,8 @@ class Step(NamedTuple):
     fuses: bool = False
     """Its only child reads all of it once and has as many rows, so it may stay a view and take the child's count."""
     partitions: int = 1
+    follows: Following | None = None
+    """A sink that may write, though not commit, while its source is still landing."""
 
 
 @dataclass(frozen=True)
@@ -78,7 +81,9 @@ def plan(manifest: Manifest) -> Result[Plan, Problems]:
                 steps[name] = Step(node, "duck_sql", f"{check.type}; a failure {effects[check.on_fail]}")
             case SinkWrite(_, _, write):
                 native, why = _tier(node.work, Capability.NATIVE_COPY, Capability.ARROW_WRITE, manifest, found)
-                steps[name] = Step(node, "native_copy" if native else "arrow_stream", f"{why}; write={write.strategy}")
+                follows = following(node.work, manifest, lambda of: steps[of].strategy == "arrow_stream", analysis_of)
+                why += f"; write={write.strategy}" + "; may start while a large source lands" * bool(follows)
+                steps[name] = Step(node, "native_copy" if native else "arrow_stream", why, follows=follows)
     return Failure(in_order(found)) if found else Success(Plan(manifest, steps, budget_for(manifest)))
 
 

@@ -2,6 +2,7 @@
 
     waiting -> ready -> running -> ended
                         running -> committing -> ended      a sink: Prepared, Commit, Finished
+                        running -> aborting -> ended        a sink: Prepared, Abort, Stopped
                         running -> deferred -> ended        a view whose rows nobody has read yet
                         running -> backoff -> ready         after a transient failure
 
@@ -14,12 +15,15 @@ The rules:
 - A sink writes in two steps. It is told to commit only after all its parents have ended well, and otherwise to abort.
 - A deferred node lets its only child start. If the child succeeds, the deferred nodes above it end first, with its
   row count. If it fails, the error could be any of theirs, so they all run again, this time as tables.
+- When a source is flowing, a sink that follows it may take a free slot and write early. That is not an attempt: if it
+  fails, it is forgotten. It is given up if its source fails, or if only sinks run while it waits for its parents,
+  since they may be waiting for its locks.
 - A node in backoff, or behind an open breaker, holds no slot. It waits for a breaker at most twice the cool-down.
 - The commit of an append is never retried, since it may have happened. Nor is an attempt that timed out.
 - Once cancelled, nothing starts and nothing new commits. A commit under way finishes.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple, TypeAlias
 
@@ -41,6 +45,7 @@ from pz_pure.run.messages import (
     Event,
     Failed,
     Finished,
+    Flowing,
     Interrupt,
     Prepared,
     Report,
@@ -55,7 +60,7 @@ LARGE_ROWS = 100_000
 _MORE_TIME = "raise engine.node_timeout, or make the node do less"
 
 
-_Phase: TypeAlias = Literal["waiting", "running", "backoff", "deferred", "committing", "ended"]
+_Phase: TypeAlias = Literal["waiting", "running", "backoff", "deferred", "committing", "aborting", "ended"]
 
 
 class _Slot(NamedTuple):
@@ -79,6 +84,7 @@ class _Graph:
     children: Mapping[str, tuple[str, ...]]
     lane: Mapping[str, str]
     """The connection whose cap or breaker a node is subject to, or "" for none."""
+    followers: Mapping[str, Sequence[str]]
     fail_fast: bool
     seed: str
 
@@ -96,6 +102,8 @@ class RunState:
     timers: PMap[str, int] = field(default_factory=pmap)
     """When a node's backoff, its attempt's time, or its patience with a breaker ends."""
     breakers: PMap[str, Breaker] = field(default_factory=pmap)
+    early: PMap[str, Literal["writing", "prepared", "dropped"]] = field(default_factory=pmap)
+    """Sinks that write ahead of their turn. They are active, but their phase is still `waiting`."""
 
     @property
     def wake_at(self) -> int | None:
@@ -125,12 +133,17 @@ def begin(
         for name, connection in manifest.connections.items()
         if connection.max_concurrency or manifest.engine.breaker
     }
+    followers: dict[str, list[str]] = {}
+    for node in nodes:
+        if follows := plan.steps[node.name].follows:
+            followers.setdefault(follows.source, []).append(node.name)
     graph = _Graph(
         plan,
         tuple(node.name for node in nodes),
         {node.name: rank for rank, node in enumerate(nodes)},
         {node.name: tuple(name for name in manifest.children[node.name] if name in selected) for node in nodes},
         {node.name: node.connection if node.connection and node.connection in capped else "" for node in nodes},
+        followers,
         fail_fast,
         seed,
     )
@@ -147,6 +160,10 @@ def step(state: RunState, event: Event, now: int = 0) -> tuple[RunState, list[Co
         case Cancel():
             turn.state = replace(turn.state, cancelled=True)
             turn.stop()
+        case Flowing(node):
+            turn.write_early(node)
+        case Prepared(node) | Failed(node) | Stopped(node) if node in state.early:
+            turn.heard_early(event)
         case Finished(node, work):
             turn.tell_breaker(node, None)
             turn.settle_above(node, work.rows)
@@ -154,12 +171,11 @@ def step(state: RunState, event: Event, now: int = 0) -> tuple[RunState, list[Co
         case Deferred(node, work):
             turn.defer(node, work)
         case Prepared(node, _) if state.stopping or state.slots[node].verdict:
+            turn.set_timer(node, None)
+            turn.update(node, phase="aborting")
             turn.commands.append(Abort(node))
         case Prepared(node, work):
-            turn.settle_above(node, work.rows)
-            turn.set_timer(node, None)
-            turn.update(node, phase="committing")
-            turn.commands.append(Commit(node))
+            turn.commit(node, work)
         case Stopped(node, work, True) if state.slots[node].verdict:
             turn.stop()
             turn.fail(
@@ -197,8 +213,60 @@ class _Turn:
     def make_ready(self, name: str) -> None:
         if verdict := self.state.slots[name].verdict:
             self.end(name, "failed", self.state.slots[name].work, verdict)
-        elif not self.state.stopping:
+        elif not self.state.stopping and name not in self.state.early:
             self._toggle_ready(name)
+
+    def commit(self, name: str, work: Work) -> None:
+        self.settle_above(name, work.rows)
+        self.set_timer(name, None)
+        self.update(name, phase="committing")
+        self.commands.append(Commit(name))
+
+    def write_early(self, source: str) -> None:
+        for name in self._graph.followers[source]:
+            lane, state = self._graph.lane[name], self.state
+            room = len(state.active) < self._engine.threads and self._has_room(lane)
+            if (
+                room
+                and not state.stopping
+                and name not in state.early
+                and not state.breakers.get(lane, Breaker()).failures
+            ):
+                self.commands.append(Start(name, 1, False, early=True))
+                self.set_timer(name, self._engine.node_timeout_ms)
+                self.state = replace(self.state, active=state.active.add(name), early=state.early.set(name, "writing"))
+
+    def heard_early(self, event: Prepared | Failed | Stopped) -> None:
+        name, early = event.node, self.state.early
+        if isinstance(event, Prepared):
+            self.update(name, work=event.work)
+            self.state = replace(self.state, early=early.set(name, "prepared"))
+            if early[name] == "dropped":
+                self._drop_early(name)
+            return
+        self._vacate(name)
+        self.state = replace(self.state, early=early.discard(name))
+        if isinstance(event, Stopped) and event.abandoned:  # It may hold its locks until the process ends.
+            self.stop()
+        if (slot := self.state.slots[name]).unmet == 0 and (slot.doomed or self.state.stopping):
+            self.give_up(name, Work())
+        elif slot.unmet == 0:
+            self.make_ready(name)
+
+    def _drop_early(self, name: str) -> None:
+        if (how := self.state.early.get(name, "dropped")) != "dropped":
+            self.commands.append(Abort(name) if how == "prepared" else Interrupt(name))
+            self.state = replace(self.state, early=self.state.early.set(name, "dropped"))
+
+    def _review_early(self) -> None:
+        for name, how in sorted(self.state.early.items()):
+            slot = self.state.slots[name]
+            starved = slot.unmet and all(self._nodes[other].kind == "SinkWrite" for other in self.state.active)
+            if self.state.stopping or slot.doomed or starved:
+                self._drop_early(name)
+            elif how == "prepared" and not slot.unmet:
+                self.state = replace(self.state, early=self.state.early.discard(name))
+                self.commit(name, self.update(name, attempts=1).work)
 
     def set_timer(self, name: str, after_ms: int | None) -> None:
         timers = self.state.timers
@@ -225,6 +293,8 @@ class _Turn:
         name, work, error, transient, spent = event
         node, slot = self._nodes[name], self.state.slots[name]
         self.tell_breaker(name, transient)
+        for follower in self._graph.followers.get(name, ()):
+            self._drop_early(follower)
         failures, policy = slot.failures + spent + 1, retry_policy(node)
         in_doubt = (
             slot.phase == "committing" and isinstance(node.work, SinkWrite) and node.work.write.strategy == "append"
@@ -259,7 +329,9 @@ class _Turn:
                 continue
             self.set_timer(name, None)
             slot, lane = self.state.slots[name], self._graph.lane[name]
-            if slot.phase == "backoff":
+            if name in self.state.early:
+                self._drop_early(name)
+            elif slot.phase == "backoff":
                 self.update(name, phase="waiting")
                 self.make_ready(name)
             elif slot.phase == "running":
@@ -336,6 +408,8 @@ class _Turn:
             for child in self._graph.children[name]:
                 slot = self.state.slots[child]
                 slot = self.update(child, unmet=slot.unmet - 1, doomed=slot.doomed or doomed)
+                if child in self.state.early:
+                    continue
                 if slot.unmet == 0 and (slot.doomed or self.state.stopping):
                     self._report(child, "skipped")
                     ended.append((child, True))
@@ -376,11 +450,13 @@ class _Turn:
                 break
             name = self._graph.order[(startable & -startable).bit_length() - 1]
             attempt = self.state.slots[name].attempts + 1
-            self.commands.append(Start(name, attempt, self._may_defer(name), self.state.slots[name].failures))
+            failures, followed = self.state.slots[name].failures, name in self._graph.followers
+            self.commands.append(Start(name, attempt, self._may_defer(name), failures, followed))
             self.set_timer(name, self._engine.node_timeout_ms)
             self._toggle_ready(name)
             self.update(name, phase="running", attempts=attempt)
             self.state = replace(self.state, active=self.state.active.add(name))
+        self._review_early()
         for lane, breaker in self.state.breakers.items():
             if breaker.state != "closed" and self._engine.breaker:
                 for rank in members(self.state.ready.get(lane, 0)):

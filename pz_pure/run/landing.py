@@ -18,6 +18,7 @@ from pz_pure.state.slices import Bounds
 
 Placement = Literal["table", "view", "deferred"]
 LARGE_BYTES = 32 * 2**20
+_ROW_GROUP = 122_880
 
 
 class Landing(NamedTuple):
@@ -40,6 +41,11 @@ def placement(step: Step, may_defer: bool, files: Sequence[FileIdentity], query:
     if not query.guarded:
         return "view"
     return "deferred" if may_defer and query.as_planned else "table"
+
+
+def piece_rows(landed: int) -> int:
+    """Whole row groups, which DuckDB writes only once. They grow, so that a huge source takes few statements."""
+    return _ROW_GROUP * (1 + landed // (16 * _ROW_GROUP))
 
 
 def missing_columns(wanted: Sequence[str], present: Sequence[str], where: str) -> NodeError | None:

@@ -17,6 +17,12 @@ class Deferred(NamedTuple):
     work: Work
 
 
+class Flowing(NamedTuple):
+    """A source has landed its first rows, and more are coming."""
+
+    node: str
+
+
 class Prepared(NamedTuple):
     """Its rows are those that the sink read, which may be more than it writes."""
 
@@ -54,6 +60,9 @@ class Start(NamedTuple):
     attempt: int
     may_defer: bool
     failures: int = 0
+    followed: bool = False
+    """For a source: whether a sink may write early, so that it should land in pieces."""
+    early: bool = False
 
 
 class Commit(NamedTuple):
@@ -89,5 +98,5 @@ class BreakerChanged(NamedTuple):
 
 
 Outcome: TypeAlias = Finished | Deferred | Prepared | Failed | Stopped
-Event: TypeAlias = Outcome | Cancel | Tick
+Event: TypeAlias = Outcome | Flowing | Cancel | Tick
 Command: TypeAlias = Start | Commit | Abort | Interrupt | Report | RetryScheduled | BreakerChanged

@@ -13,6 +13,7 @@ from pz_pure.artifacts.events import AmbiguousDates, Happening, NodeProgress, No
 from pz_pure.compile.manifest import Node, SourceLoad
 from pz_pure.run.results import Stage, Work
 from pz_shell.execute.channel import Channel
+from pz_shell.execute.early import Arrivals, Follower
 from pz_shell.execute.requests import Requests
 from pz_shell.workbench.protocol import Session, Workbench
 
@@ -29,6 +30,8 @@ class Job:
         self.node, self.emit, self.requests = node, emit, requests
         self.token: str | None = None
         self.limit: Limit | None = None
+        self.arrivals: Arrivals | None = None
+        self.follower: Follower | None = None
         self._endings: list[Callable[[], None]] = []
         self._ender: threading.Thread | None = None
         self._workbench, self._scratch = workbench, scratch
@@ -93,7 +96,11 @@ class Job:
 
     @contextmanager
     def export(self, query: Query, batch_bytes: int) -> Iterator[Stream]:
-        with self.channel(self.staging.stream(query, batch_bytes), "egress") as channel:
+        if self.follower:
+            stream = self.follower.stream(self.staging, query, batch_bytes, self.checkpoint)
+        else:
+            stream = self.staging.stream(query, batch_bytes)
+        with self.channel(stream, "egress") as channel:
             yield channel.stream
 
     def interrupt(self) -> None:

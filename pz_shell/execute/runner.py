@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from queue import Empty, SimpleQueue
+from typing import cast
 
 from pz_connectors.abi import Cancelled, Connector, ConnectorError
 from pz_pure.artifacts.events import AmbiguousDates, Happening, NodeCompleted, NodeStarted, Notice
@@ -24,6 +25,7 @@ from pz_pure.run.messages import (
     Commit,
     Event,
     Failed,
+    Flowing,
     Interrupt,
     Outcome,
     Prepared,
@@ -35,6 +37,7 @@ from pz_pure.run.messages import (
 )
 from pz_pure.run.results import NodeResult, Work, write_token
 from pz_shell.execute.clock import POLL_MS, Clock
+from pz_shell.execute.early import Arrivals, Follower
 from pz_shell.execute.extract import Extraction, Memory
 from pz_shell.execute.failures import failure_of
 from pz_shell.execute.job import Job
@@ -73,7 +76,7 @@ class Runner:
 
     def __init__(self, plan: Plan, around: Surroundings) -> None:
         self._plan, self._around = plan, around
-        self._inbox: SimpleQueue[Outcome | _Told] = SimpleQueue()
+        self._inbox: SimpleQueue[Outcome | Flowing | _Told] = SimpleQueue()
         self._jobs: dict[str, Job] = {}
         self._writes: dict[str, OpenWrite] = {}
         self._deadlines: dict[str, float] = {}
@@ -81,6 +84,7 @@ class Runner:
         """Those that the nodes below must know of: read in place, or incrementally."""
         self._buckets = {name: Bucket(c.rate_limit) for name, c in plan.manifest.connections.items() if c.rate_limit}
         self._busy: set[str] = set()
+        self._started: set[str] = set()
         self._told: set[object] = set()
         self.results: list[NodeResult] = []
         self.abandoned: set[str] = set()
@@ -124,7 +128,7 @@ class Runner:
                 if isinstance(item, _Told):
                     self._tell(item.what)
                 elif item.node not in self.abandoned:
-                    return self._heard(item)
+                    return item if isinstance(item, Flowing) else self._heard(item)
 
     def _heard(self, outcome: Outcome) -> Outcome:
         self._deadlines.pop(outcome.node, None)
@@ -151,9 +155,10 @@ class Runner:
     def _obey(self, command: Command, pool: Pool) -> None:
         around = self._around
         match command:
-            case Start(name, attempt, _, failures):
+            case Start(name, failures=failures):
                 node = self._plan.manifest.nodes[name]
-                if attempt == 1:
+                if name not in self._started:
+                    self._started.add(name)
                     around.emit(NodeStarted(node))
 
                 def tell(what: Happening) -> None:
@@ -162,6 +167,10 @@ class Runner:
                 bucket = self._buckets.get(node.connection or "")
                 requests = Requests(node, failures, around.memory.run_id + name, around.clock, bucket, tell)
                 job = self._jobs[name] = Job(node, around.workbench, around.scratch, tell, requests)
+                if command.followed:
+                    job.arrivals = Arrivals(partial(self._inbox.put, Flowing(name)))
+                if command.early and (follows := self._plan.steps[name].follows):
+                    job.follower = Follower(follows, cast(Arrivals, self._jobs[follows.source].arrivals))
                 above = self._sources_above(name) if isinstance(node.work, Check | SinkWrite) else []
                 self._submit(pool, name, partial(self._execute, job, command, above))
             case Commit(name):

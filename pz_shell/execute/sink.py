@@ -26,7 +26,7 @@ class OpenWrite:
         self._job, self._sink, self._manifest, self._token = job, sink, manifest, token
         self._redacted = redacted_above(manifest, sink)
         self._collapsed = 0
-        sql = f"FROM {staged(sink.pipeline)}"
+        sql = job.follower.sql if job.follower else f"FROM {staged(sink.pipeline)}"
         self._query, write = Query(sql, job.staging.columns(sql)), sink.write
         if write.strategy == "merge":
             write = self._keep_winners()
@@ -35,7 +35,7 @@ class OpenWrite:
         request = WriteRequest(sink.entity, write, token, manifest.engine.batch_bytes, self._redacted, removal=removal)
         if captured:  # The log has said which row is the latest.
             request = request._replace(write=write._replace(order_by=()), only_changes=not captured.whole)
-        self._session = connector.write(request, job)
+        self._session = connector.write(request._replace(early=bool(job.follower)), job)
         self._rows = 0
 
     def _keep_winners(self) -> Write:

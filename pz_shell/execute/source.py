@@ -1,11 +1,13 @@
 """Lands what a connector reads, as a table or in place."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
 from pz_connectors.abi import (
+    Cancelled,
     Connector,
     ConnectorError,
     Query,
@@ -18,9 +20,11 @@ from pz_connectors.abi import (
 )
 from pz_pure.codes import Code
 from pz_pure.plan.plan import Step
-from pz_pure.run.landing import Landing, landing, placement
+from pz_pure.run.landing import Landing, landing, piece_rows, placement
 from pz_pure.run.messages import Deferred, Finished, Start
 from pz_pure.run.results import FileIdentity, NodeError, Work
+from pz_pure.sqltext import fold, staged
+from pz_shell.execute.early import Arrivals
 from pz_shell.execute.job import Job
 
 T = TypeVar("T")
@@ -39,19 +43,22 @@ def check_unchanged(files: Sequence[FileIdentity]) -> None:
 
 def land(job: Job, step: Step, start: Start, connector: Connector, request: ReadRequest) -> Finished | Deferred:
     try:
-        return _reading(job, connector, request, partial(_stage, job, step, start))
+        data = connector.read(request, job)
+        if job.arrivals and isinstance(data, Stream):
+            return _in_pieces(job, job.arrivals, data, request)
+        return _using(job, data, request, partial(_stage, job, step, start))
     except SqlError as error:
         if error.kind != "binding" or request.pushdown.predicate is None:
             raise
     job.note(f"{start.node}: the pushed filter does not fit the source's types, so all rows are staged")
     unfiltered = request._replace(pushdown=request.pushdown._replace(predicate=None))
-    return _reading(job, connector, unfiltered, partial(_stage, job, step, start._replace(may_defer=False)))
+    stage = partial(_stage, job, step, start._replace(may_defer=False))
+    return _using(job, connector.read(unfiltered, job), unfiltered, stage)
 
 
 def has_a_row(job: Job, connector: Connector, request: ReadRequest) -> bool:
-    return _reading(
-        job, connector, request, lambda query, _: bool(job.staging.rows(f"SELECT 1 FROM ({query.sql}) LIMIT 1"))
-    )
+    data = connector.read(request, job)
+    return _using(job, data, request, lambda query, _: bool(job.staging.rows(f"SELECT 1 FROM ({query.sql}) LIMIT 1")))
 
 
 def landing_of(query: Query | Scan, guarded: bool, request: ReadRequest) -> Landing:
@@ -61,19 +68,40 @@ def landing_of(query: Query | Scan, guarded: bool, request: ReadRequest) -> Land
     return result
 
 
-def _reading(
-    job: Job, connector: Connector, request: ReadRequest, use: Callable[[Landing, tuple[FileIdentity, ...]], T]
-) -> T:
-    def attempt(query: Query | Scan) -> T:
-        guarded, files = (query.guarded, query.files) if isinstance(query, Scan) else (decodes, ())
-        return use(landing_of(query, guarded, request), files)
+def _received(job: Job, stream: Stream, request: ReadRequest) -> Landing:
+    return landing_of(job.staging.receive(stream), any("error(" in item for item in stream.items), request)
 
-    data = connector.read(request, job)
-    decodes = isinstance(data, Stream) and any("error(" in item for item in data.items)
-    if isinstance(data, Stream):
+
+def _using(
+    job: Job, data: Scan | Stream, request: ReadRequest, use: Callable[[Landing, tuple[FileIdentity, ...]], T]
+) -> T:
+    if isinstance(data, Scan):
+        return persisting(data, lambda scan: use(landing_of(scan, scan.guarded, request), scan.files))
+    with job.channel(data, "extract") as channel:
+        return use(_received(job, channel.stream, request), ())
+
+
+def _in_pieces(job: Job, arrivals: Arrivals, data: Stream, request: ReadRequest) -> Finished:
+    from pz_connectors.batches import pieces
+
+    name, staging, rows = job.node.name, job.staging, 0
+    try:
         with job.channel(data, "extract") as channel:
-            return attempt(job.staging.receive(channel.stream))
-    return persisting(data, attempt)
+            runs = pieces(channel.stream.batches, lambda: piece_rows(rows))
+            first = _received(job, data._replace(batches=next(runs)), request)
+            rows = staging.create_table(name, first.sql)
+            if any(fold(column.name) == "rowid" for column in staging.columns(f"FROM {staged(name)}")):
+                arrivals.end(False)
+            for run in runs:
+                arrivals.landed(rows)
+                rows += staging.extend_table(name, _received(job, data._replace(batches=run), request).sql)
+    except BaseException:
+        arrivals.end(False)
+        with suppress(SqlError, Cancelled):
+            staging.drop(name)
+        raise
+    arrivals.end(True)
+    return Finished(name, Work(rows, staged_as="table", all_columns=not first.pruned))
 
 
 def _stage(job: Job, step: Step, start: Start, query: Landing, files: tuple[FileIdentity, ...]) -> Finished | Deferred:

@@ -117,6 +117,9 @@ class DuckSession:
     def create_table(self, name: str, sql: str) -> int:
         return int(self._create("TABLE", name, sql)[0][0])
 
+    def extend_table(self, name: str, sql: str) -> int:
+        return int(self.rows(f"INSERT INTO {staged(name)} FROM {subquery(sql)}")[0][0])
+
     def create_view(self, name: str, sql: str) -> None:
         self._create("VIEW", name, sql)
 

@@ -12,6 +12,9 @@ class Session(Sql, Protocol):
     def create_table(self, name: str, sql: str) -> int:
         """Returns the number of rows."""
 
+    def extend_table(self, name: str, sql: str) -> int:
+        """Returns the number of rows added. Other sessions see them at once, with higher `rowid`s than the rest."""
+
     def create_view(self, name: str, sql: str) -> None: ...
 
     def create_empty(self, name: str, sql: str) -> None:

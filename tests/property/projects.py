@@ -5,6 +5,11 @@ from dataclasses import dataclass, replace
 import yaml
 from hypothesis import strategies as st
 
+from pz_connectors.localfiles import PLUGIN
+from pz_pure.spec import Capability
+
+EARLY_WRITER = replace(PLUGIN.spec, capabilities=PLUGIN.spec.capabilities | {Capability.EARLY_WRITE})
+"""Under `force_universal`, its sinks follow their sources."""
 COLUMNS = {"id": "bigint", "n": "bigint", "s": "varchar"}
 NUMBERS = st.sampled_from(["-1", "0", "1", "2", "3", "1.5"])
 TEXTS = st.sampled_from(["a", "A", "b", "it's", ""])

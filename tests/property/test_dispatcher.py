@@ -13,7 +13,7 @@ from pz_pure.run import dispatcher
 from pz_pure.run import messages as d
 from pz_pure.run.policy import Transient
 from pz_pure.run.results import NodeError, Work
-from tests.property.projects import projects
+from tests.property.projects import EARLY_WRITER, PipelineSpec, ProjectSpec, projects
 from tests.support import compiled
 
 ERROR = NodeError(Code.NODE_FAILED, "it broke")
@@ -21,18 +21,25 @@ LARGE = Work(rows=dispatcher.LARGE_ROWS)
 
 
 class Shell:
-    def __init__(self, manifest):
-        self.manifest = manifest
+    def __init__(self, planned):
+        self.manifest, self.steps = planned.manifest, planned.steps
         self.busy, self.ended, self.interrupted = {}, {}, set()
         self.deferred, self.prepared, self.committed = set(), set(), set()
         self.stopping, self.breakers = False, {}
+        self.flowed, self.early, self.spoiled = set(), {}, set()
 
     def obey(self, command):
         match command:
             case d.Start(name):
                 assert not self.stopping
-                assert name not in self.busy and name not in self.ended
-                for parent in self.manifest.nodes[name].parents:
+                assert name not in self.busy and name not in self.ended and name not in self.prepared
+                self.spoiled.discard(name)
+                self.interrupted.discard(name)
+                if command.early:
+                    event("a sink wrote early")
+                    self.early[name] = self.steps[name].follows.source
+                    assert self.early[name] in self.flowed
+                for parent in () if command.early else self.manifest.nodes[name].parents:
                     assert self.ended.get(parent) == "success" or parent in self.deferred
                 assert self.breakers.get(self.manifest.nodes[name].connection) != "open"
                 self.deferred.discard(name)
@@ -41,7 +48,9 @@ class Shell:
                 for connection, count in Counter(self.manifest.nodes[n].connection for n in self.busy).items():
                     assert not connection or count <= (self.manifest.connections[connection].max_concurrency or count)
             case d.Commit(name):
-                assert not self.stopping
+                assert not self.stopping and name not in self.spoiled
+                if self.early.pop(name, None):
+                    event("an early write was committed")
                 assert all(self.ended.get(parent) == "success" for parent in self.manifest.nodes[name].parents)
                 self.prepared.remove(name)
                 self.busy[name] = command
@@ -51,6 +60,7 @@ class Shell:
             case d.Interrupt(name):
                 assert isinstance(self.busy[name], d.Start)
                 self.interrupted.add(name)
+                self.spoiled.add(name)
             case d.RetryScheduled(node, attempt, most):
                 assert 1 < attempt <= most and node.connection
             case d.BreakerChanged(connection, _, new):
@@ -67,6 +77,11 @@ class Shell:
                 assert result.status == "success" or name not in self.committed
                 self.ended[name] = result.status
 
+    def check_locks(self):
+        """Any sink may be waiting for the locks of an early write, so that must never wait for a slot."""
+        for name in self.early.keys() & self.prepared:
+            assert any(self.manifest.nodes[other].kind != "SinkWrite" for other in self.busy), name
+
     def outcomes(self, name, may_fail):
         causes = [None, Transient(), Transient(9000)] if self.manifest.nodes[name].connection else [None]
         failure = [d.Failed(name, Work(), ERROR, cause) for cause in causes] * may_fail
@@ -75,13 +90,21 @@ class Shell:
                 return [d.Stopped(name, Work())]
             case d.Commit():
                 return [d.Finished(name, LARGE), *failure]
-            case d.Start(may_defer=may_defer):
+            case d.Start(may_defer=may_defer, followed=followed):
                 sink = isinstance(self.manifest.nodes[name].work, SinkWrite)
                 done = [d.Deferred(name, Work())] * may_defer + [(d.Prepared if sink else d.Finished)(name, LARGE)]
-                return done + failure + [d.Stopped(name, Work())] * (name in self.interrupted)
+                flowing = [d.Flowing(name)] * 3 * (followed and name not in self.flowed)
+                stops = name in self.interrupted or name in self.early
+                return flowing + done + failure + [d.Stopped(name, Work())] * stops
 
     def happen(self, what):
+        if isinstance(what, d.Flowing):
+            return self.flowed.add(what.node)
         command = self.busy.pop(what.node)
+        self.flowed.discard(what.node)
+        if isinstance(what, d.Failed | d.Stopped):
+            self.early.pop(what.node, None)
+            self.spoiled |= {sink for sink, source in self.early.items() if source == what.node}
         if isinstance(what, d.Deferred):
             event("a node was deferred")
             self.deferred.add(what.node)
@@ -91,20 +114,47 @@ class Shell:
             self.committed.add(what.node)
 
 
+@st.composite
+def copies(draw):
+    """Chains that sinks can follow, with checks, and a sink beside them that cannot."""
+    above, pipelines = "source('raw', 'e')", []
+    for name in "pqr"[: draw(st.integers(1, 3))]:
+        checks, sinks = draw(st.sampled_from([(), ({"not_null": ["n"]},)])), draw(st.integers(0, 2))
+        pipelines.append(PipelineSpec(name, f"from {{{{ {above} }}}}", None, checks, (f"{name}0", f"{name}1")[:sinks]))
+        above = f"ref('{name}')"
+    pipelines += [PipelineSpec("other", "select 1", sinks=("other",))] * draw(st.booleans())
+    caps = draw(st.sampled_from([{}, {}, {"lake": 1}]))
+    return ProjectSpec({"e": []}, tuple(pipelines), {"threads": draw(st.integers(2, 4)), "force_universal": True}, caps)
+
+
+@settings(max_examples=max(400, settings().max_examples))
+@given(copies(), st.booleans(), st.booleans(), st.none() | st.integers(0, 15), st.data())
+def test_an_early_write_commits_only_after_its_parents_and_never_starves_them(
+    spec, may_fail, fail_fast, cancel_at, data
+):
+    simulate(spec, may_fail, fail_fast, cancel_at, data)
+
+
 @settings(max_examples=400)
 @given(projects(), st.booleans(), st.booleans(), st.none() | st.integers(0, 15), st.data())
 def test_each_node_ends_once_after_its_parents_and_within_the_caps(spec, may_fail, fail_fast, cancel_at, data):
+    simulate(spec, may_fail, fail_fast, cancel_at, data)
+
+
+def simulate(spec, may_fail, fail_fast, cancel_at, data):
     limits = [{}, {"node_timeout": "3s"}, {"breaker": {"failure_threshold": 1, "cool_down": "2s"}}]
-    manifest, now = compiled(spec.with_engine(**data.draw(st.sampled_from(limits))).files()).unwrap(), 0
+    spec = spec.with_engine(**data.draw(st.sampled_from(limits)))
+    manifest, now = compiled(spec.files(), spec=EARLY_WRITER).unwrap(), 0
     names = sorted(manifest.nodes)
     chosen = data.draw(st.just(names) | st.lists(st.sampled_from(names))) if names else []
     selected = with_ancestors(manifest, chosen)
-    shell = Shell(manifest)
-    state, commands = dispatcher.begin(plan(manifest).unwrap(), selected, fail_fast)
+    shell = Shell(planned := plan(manifest).unwrap())
+    state, commands = dispatcher.begin(planned, selected, fail_fast)
     for turn in range(100 * len(names) + 2):
         for command in commands:
             shell.obey(command)
             shell.stopping |= fail_fast and "failed" in shell.ended.values()
+        shell.check_locks()
         if state.done:
             break
         assert shell.busy or state.wake_at is not None, "the run is stuck"

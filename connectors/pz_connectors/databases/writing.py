@@ -5,7 +5,7 @@ import threading
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, suppress
 
-from pz_connectors.abi import ConnectorError, Context, Query, Stream, WriteRequest
+from pz_connectors.abi import Cancelled, ConnectorError, Context, Query, Stream, WriteRequest
 from pz_connectors.databases import applying, fitting
 from pz_connectors.databases.fields import Target
 from pz_connectors.databases.link import Link
@@ -61,6 +61,8 @@ class TableWrite:
             raise ConnectorError(Code.NO_SUCH_TABLE, message, "run with --full-refresh, which fills it from a snapshot")
         pairs = fitting.paired(data.columns, table, target, write)
         survey = fitting.survey_sql(dialect, pairs, write, data.sql)
+        if request.early and (survey or not self._leaves_no_trace(link, table, target, pairs)):
+            raise Cancelled
         fits = fitting.fitted(dialect, pairs, write, context.sql.rows(survey)[0] if survey else None)
         applying.check_names(dialect, table, fits)
         if target:
@@ -78,6 +80,12 @@ class TableWrite:
         if write.strategy == "append" and (receipt := link.receipt()):
             context.offer_token(receipt)
         return rows
+
+    def _leaves_no_trace(self, link: Link, table: Table, target: Target | None, pairs: fitting.Paired) -> bool:
+        """A new schema outlasts an abort, and altering or truncating a table blocks its readers."""
+        if target is None:
+            return bool(link.rows(link.dialect.has_schema(table.schema)))
+        return all(field for _, field in pairs) and not self._request.write.options.flag("truncate")
 
     def _take(self, step: applying.Step, link: Link, table: Table, data: Query) -> int:
         """Returns how many of the data's rows it loaded."""

@@ -3,12 +3,12 @@
 from pz_connectors.abi import Plugin
 from pz_connectors.databases import options as shared
 from pz_pure.options import Option
-from pz_pure.spec import ConnectorSpec, Driver
+from pz_pure.spec import Capability, ConnectorSpec, Driver
 
 PLUGIN = Plugin(
     ConnectorSpec(
         name="postgres",
-        capabilities=shared.SERVER_CAPABILITIES,
+        capabilities=shared.SERVER_CAPABILITIES | {Capability.EARLY_WRITE},
         connection=(
             *shared.server(5432),
             Option("ssl_mode", "text", "as libpq's sslmode", "prefer", choices=shared.SSL_MODES, loose=True),

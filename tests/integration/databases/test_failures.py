@@ -75,6 +75,17 @@ def test_ctrl_c_cancels_a_write_that_waits_for_a_lock(on, db):
     assert process.returncode == 3 and db("SELECT * FROM e") == [(1, 1)]
 
 
+def test_ctrl_c_ends_an_endless_sqlite_write_and_rolls_it_back(on, sqlite):
+    endless = f"CREATE TRIGGER slow AFTER INSERT ON e BEGIN {SLOW['sqlite']}; END"
+    sqlite("CREATE TABLE e (id int)", "INSERT INTO e VALUES (1)", endless)
+    sql = "INSERT INTO {{ sink('db', 'e', strategy: 'replace') }} select 2 as id"
+    process = on(sqlite).write({"pipelines/t.sql": sql}).start("run")
+    wait_for(sqlite.path.with_name(f"{sqlite.path.name}-journal").exists)
+    process.send_signal(signal.SIGINT)
+    process.communicate(timeout=20)
+    assert process.returncode == 3 and sqlite("BEGIN IMMEDIATE", "SELECT * FROM e") == [(1,)]
+
+
 @pytest.mark.parametrize("db", ["postgres", "mysql", "duckdb"], indirect=True)
 def test_a_statement_times_out_only_if_asked_to(on, db):
     db("CREATE TABLE e (id int)")

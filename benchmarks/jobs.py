@@ -82,7 +82,7 @@ def tiny(job: Path) -> list[Contender]:
     ]
 
 
-def _many(job: Path) -> tuple[Path, Path]:
+def many(job: Path) -> tuple[Path, Path]:
     """A seeded random graph of filters, joins and aggregates over one table of 100 rows."""
     write(job / "data", {"seed.csv": "id,grp,amount\n" + "".join(f"{n},{n % 7},{n * 3}\n" for n in range(100))})
     choose = random.Random(1)
@@ -111,7 +111,7 @@ def compile_many(job: Path) -> list[Contender]:
     def answer(directory: Path) -> object:
         return {file.name: plain_sql(file.read_text()) for file in directory.glob("**/compiled/**/m*.sql")}
 
-    pz, dbt = _many(job)
+    pz, dbt = many(job)
     return [
         Contender("pz", pz, ["pz", "compile"], PZ_LEFTOVERS, answer),
         Contender("dbt", dbt, dbt_command("compile", "--no-introspect", "--no-populate-cache"), DBT_LEFTOVERS, answer),
@@ -132,7 +132,7 @@ def run_many(job: Path) -> list[Contender]:
             for at in range(0, _PIPELINES, 100)
         ]
 
-    pz, dbt = _many(job)
+    pz, dbt = many(job)
     return [
         Contender("pz", pz, ["pz", "run", "--all"], PZ_LEFTOVERS, answer),
         Contender("dbt", dbt, dbt_command("run"), DBT_LEFTOVERS, answer),

@@ -157,3 +157,14 @@ class Code(StrEnum):
     REFUSED_BY_SERVER = "PZ0721", "An object store or an API answered with an error."
     RESTORE_FAILED = "PZ0722", "`pz restore` could not install a package, or its hash differs from the lock file's."
     CONNECTOR_CRASHED = "PZ0723", "A connector's process ended or broke the protocol."
+    NO_BASE = "PZ0750", "The git ref or saved manifest to compare with cannot be read."
+    STRATEGY_CHANGED = "PZ0751", "`pz diff`: a sink's strategy changes.", True
+    KEYS_CHANGED = "PZ0752", "`pz diff`: a merge's `keys`, `order_by` or `on_delete` changes.", True
+    LOCATION_CHANGED = "PZ0753", "`pz diff`: a sink writes somewhere else.", True
+    COLUMN_CHANGED = "PZ0754", "`pz diff`: a sink's column is dropped or retyped.", True
+    CHECK_WEAKENED = "PZ0755", "`pz diff`: a check is removed or loosened, or no longer gates a sink.", True
+    DUPLICATES_ACCEPTED = "PZ0756", "`pz diff`: a sink gains `duplicates: accept`.", True
+    CURSOR_CHANGED = "PZ0757", "`pz diff`: a source's stored state no longer fits its cursor or its location.", True
+    ENTITY_RENAMED = "PZ0758", "`pz diff`: an incremental source is renamed, and so loses its state.", True
+    NEEDS_REFRESH = "PZ0759", "`pz diff`: logic changes above an incremental sink, whose old rows stay.", True
+    LATE_SINK = "PZ0760", "`pz diff`: a sink is added below a source that has already advanced.", True

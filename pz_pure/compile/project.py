@@ -17,16 +17,18 @@ from pz_pure.compile.graph import cycles, reachable, topological
 from pz_pure.compile.ids import identify
 from pz_pure.compile.manifest import KINDS, Check, Manifest, Node, Pipeline
 from pz_pure.compile.query import inline, query_of, source_line
-from pz_pure.compile.render import Renderer
+from pz_pure.compile.render import Renderer, Trees
 from pz_pure.compile.watermarks import Comparison, lift
 from pz_pure.problems import Place, Problem, Problems, Refusal, has_errors, in_order, listed
 from pz_pure.project.model import CheckRule, CustomSql, PipelineFile, Project
 from pz_pure.sqltext import meaning, named_tables
 
 
-def compile_project(project: Project, environ: Mapping[str, str], run: RunConstants) -> Result[Manifest, Problems]:
+def compile_project(
+    project: Project, environ: Mapping[str, str], run: RunConstants, trees: Trees | None = None
+) -> Result[Manifest, Problems]:
     found = list(project.findings)
-    renderer = Renderer(project, environ, run)
+    renderer = Renderer(project, environ, run, trees)
     found += renderer.share_macros()
     queries: dict[str, str] = {}
     calls: dict[str, Calls] = {}

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Mapping, MutableMapping
 from functools import partial
 from traceback import walk_tb
-from typing import Any
+from typing import Any, TypeAlias
 
 from jinja2 import BaseLoader, Environment, Template, TemplateError, TemplateNotFound, TemplateSyntaxError, nodes
 
@@ -21,10 +21,15 @@ _CALL = "__call"
 _REPEATED = {"source": Code.BAD_REFERENCE, "sink": Code.BAD_SINK}
 # What a template's own expressions can raise: wrong operands, a missing key, a macro that calls itself for ever.
 _USER_ERRORS = (TemplateError, ArithmeticError, LookupError, TypeError, ValueError, RecursionError, SyntaxError)
+Trees: TypeAlias = dict[tuple[str, str], nodes.Template]
+"""Parsed templates by file and text, which saves half the time of compiling a second version of a project."""
 
 
 class Renderer(BaseLoader):
-    def __init__(self, project: Project, environ: Mapping[str, str], constants: RunConstants) -> None:
+    def __init__(
+        self, project: Project, environ: Mapping[str, str], constants: RunConstants, trees: Trees | None
+    ) -> None:
+        self._trees = trees
         self._start = partial(Calls, project=project, environ=environ, constants=constants)
         self._calls = self._start("")
         self._project = project
@@ -54,8 +59,11 @@ class Renderer(BaseLoader):
         """The text, or None after an error that is then among the calls' findings."""
         self._calls, self._sandbox.steps = self._start(pipeline.name), 0
         try:
-            tree = self._parse(pipeline.file, pipeline.template)
+            key = pipeline.file, pipeline.template
+            tree = (self._trees or {}).get(key) or self._parse(*key)
             text = self._without_compiling(tree, pipeline.file)
+            if text is not None and self._trees is not None:  # Compiling a tree changes it.
+                self._trees[key] = tree
             return self._template(tree, pipeline.file).render() if text is None else text, self._calls
         except (Refusal, *_USER_ERRORS) as error:
             self._calls.found.append(self._problem(error, pipeline.file))

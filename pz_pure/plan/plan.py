@@ -1,7 +1,7 @@
 """The planner: Manifest -> Plan. A plan depends on no data, no state and no machine."""
 
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache
 from typing import Literal, NamedTuple, TypeAlias
@@ -46,7 +46,7 @@ class Plan:
     budget: Budget
 
 
-def plan(manifest: Manifest) -> Result[Plan, Problems]:
+def _analyser(manifest: Manifest) -> Callable[[str], Analysis]:
     @cache
     def analysis_of(name: str) -> Analysis:
         work = manifest.nodes[name].work
@@ -58,9 +58,27 @@ def plan(manifest: Manifest) -> Result[Plan, Problems]:
 
         return analyse(work.sql)
 
-    found: list[Problem] = []
+    return analysis_of
+
+
+def _written(manifest: Manifest) -> set[str]:
     sinks = [node.work for node in manifest.nodes.values() if isinstance(node.work, SinkWrite)]
-    written = {place.path for sink in sinks if (place := location(sink, manifest.connections[sink.connection]))}
+    return {place.path for sink in sinks if (place := location(sink, manifest.connections[sink.connection]))}
+
+
+def endpoint_steps(manifest: Manifest, names: Iterable[str]) -> Iterator[Step]:
+    """The strategy and pushdown of just these sources and sinks, which takes far less analysis than a whole plan."""
+    analysis_of, written = _analyser(manifest), _written(manifest)
+    for node in (manifest.nodes[name] for name in names):
+        if isinstance(node.work, SourceLoad):
+            yield _source(node, node.work, manifest, analysis_of, written, [])
+        elif isinstance(node.work, SinkWrite):
+            yield _sink(node, node.work, manifest, [])
+
+
+def plan(manifest: Manifest) -> Result[Plan, Problems]:
+    found: list[Problem] = []
+    analysis_of, written = _analyser(manifest), _written(manifest)
     steps: dict[str, Step] = {}
     views: dict[str, int] = {}
     for name, node in manifest.nodes.items():
@@ -79,11 +97,11 @@ def plan(manifest: Manifest) -> Result[Plan, Problems]:
             case Check(_, check):
                 effects = {"block": "blocks the sinks below", "alarm": "fails the run", "warn": "only warns"}
                 steps[name] = Step(node, "duck_sql", f"{check.type}; a failure {effects[check.on_fail]}")
-            case SinkWrite(_, _, write):
-                native, why = _tier(node.work, Capability.NATIVE_COPY, Capability.ARROW_WRITE, manifest, found)
+            case SinkWrite():
+                step = _sink(node, node.work, manifest, found)
                 follows = following(node.work, manifest, lambda of: steps[of].strategy == "arrow_stream", analysis_of)
-                why += f"; write={write.strategy}" + "; may start while a large source lands" * bool(follows)
-                steps[name] = Step(node, "native_copy" if native else "arrow_stream", why, follows=follows)
+                reason = step.reason + "; may start while a large source lands" * bool(follows)
+                steps[name] = step._replace(reason=reason, follows=follows)
     return Failure(in_order(found)) if found else Success(Plan(manifest, steps, budget_for(manifest)))
 
 
@@ -99,6 +117,11 @@ def _tier(
         message = f"connector {spec.name} cannot stream Arrow batches"
         found.append(Problem(Code.NATIVE_ONLY, message, work.at, "remove engine.force_universal"))
     return False, "engine.force_universal is set"
+
+
+def _sink(node: Node, sink: SinkWrite, manifest: Manifest, found: list[Problem]) -> Step:
+    native, why = _tier(sink, Capability.NATIVE_COPY, Capability.ARROW_WRITE, manifest, found)
+    return Step(node, "native_copy" if native else "arrow_stream", f"{why}; write={sink.write.strategy}")
 
 
 def _source(

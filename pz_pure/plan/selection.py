@@ -1,7 +1,7 @@
 """Which nodes a command is about: names and their flows, or a selector."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from returns.result import Failure, Result, Success
@@ -11,14 +11,25 @@ from pz_pure.compile.graph import reachable
 from pz_pure.compile.manifest import Check, Manifest, Pipeline, SourceLoad
 from pz_pure.problems import Problem, Problems, listed, suggest
 
-_ATOM = re.compile(r"(?P<up>\+?)(?:(?P<method>tag|source):)?(?P<pattern>[^+]+)(?P<down>\+?)")
-_GRAMMAR = "use NAME, tag:TAG or source:CONNECTION.ENTITY, with * as a wildcard and + before or after"
+_ATOM = re.compile(r"(?P<up>\+?)(?:(?P<method>tag|source|changed):)?(?P<pattern>[^+]+)(?P<down>\+?)")
+_GRAMMAR = "use NAME, tag:TAG, source:CONNECTION.ENTITY or changed:REF, with * as a wildcard and + before or after"
 
 
 class Selection(NamedTuple):
     names: tuple[str, ...] = ()
     selector: str | None = None
     everything: bool = False
+    changed: Sequence[tuple[str, Sequence[str]]] = ()
+    """Each ref of a `changed:REF` in the selector, with the nodes that differ from it."""
+
+
+def _terms(selector: str) -> list[list[str]]:
+    return [term.split(",") for term in re.sub(r"\s*,\s*", ",", selector).split() or [""]]
+
+
+def refs_in(selection: Selection) -> list[str]:
+    atoms = (_ATOM.fullmatch(atom) for term in _terms(selection.selector or "") for atom in term)
+    return sorted({atom["pattern"] for atom in atoms if atom and atom["method"] == "changed"})
 
 
 def select(manifest: Manifest, selection: Selection, *, one_flow: bool = False) -> Result[frozenset[str], Problems]:
@@ -27,7 +38,7 @@ def select(manifest: Manifest, selection: Selection, *, one_flow: bool = False) 
         message = "names, --select and --all exclude each other"
         return Failure((Problem(Code.SEVERAL_SELECTIONS, message, None, "use one of them"),))
     if selection.selector is not None:
-        return _by_selector(manifest, selection.selector)
+        return _by_selector(manifest, selection.selector, dict(selection.changed))
     if unknown := [name for name in selection.names if name not in manifest.nodes]:
         flows = f"the flows are: {_flow_names(manifest)}"
         hints = (suggest(name, manifest.nodes, "name one of them, or see `pz ls`") for name in unknown)
@@ -82,23 +93,35 @@ def _flow_names(manifest: Manifest) -> str:
     return listed(sorted(names[0] + (f" (with {listed(names[1:], 3)})" if names[1:] else "") for names in ends))
 
 
-def _by_selector(manifest: Manifest, selector: str) -> Result[frozenset[str], Problems]:
+def _by_selector(
+    manifest: Manifest, selector: str, changed: Mapping[str, Sequence[str]]
+) -> Result[frozenset[str], Problems]:
+    """It is no mistake if a change touches nothing."""
     found: list[Problem] = []
     chosen = set[str]()
-    for term in re.sub(r"\s*,\s*", ",", selector).split() or [""]:
-        first, *others = (_atom(manifest, atom, found) for atom in term.split(","))
+    for term in _terms(selector):
+        first, *others = (_atom(manifest, atom, changed, found) for atom in term)
         chosen |= first.intersection(*others)
-    if not chosen and not found:
+    if not (chosen or found or changed):
         hint = "a comma keeps only what both sides match; a blank joins them"
         found.append(Problem(Code.NO_MATCH, f"selector '{selector}' matches nothing", None, hint))
     return Failure(tuple(found)) if found else Success(frozenset(chosen))
 
 
-def _atom(manifest: Manifest, text: str, found: list[Problem]) -> set[str]:
+def _atom(manifest: Manifest, text: str, changed: Mapping[str, Sequence[str]], found: list[Problem]) -> set[str]:
     atom = _ATOM.fullmatch(text)
     if atom is None:
         found.append(Problem(Code.NO_MATCH, f"'{text}' is not a selector", None, _GRAMMAR))
         return set()
+    if atom["method"] == "changed":
+        base = manifest.nodes.keys() & changed.get(atom["pattern"], ())
+    else:
+        base = _labelled(manifest, atom, found)
+    below = reachable(base, manifest.children.__getitem__) if atom["down"] else base
+    return below.union(with_ancestors(manifest, base) if atom["up"] else ())
+
+
+def _labelled(manifest: Manifest, atom: re.Match[str], found: list[Problem]) -> set[str]:
     labelled: list[tuple[str, str]] = []
     for name, node in manifest.nodes.items():
         if atom["method"] is None:
@@ -110,9 +133,8 @@ def _atom(manifest: Manifest, text: str, found: list[Problem]) -> set[str]:
     base = {name for label, name in labelled if _matches(atom["pattern"], label)}
     if not base:
         hint = suggest(atom["pattern"], (label for label, _ in labelled), f"see `pz ls`; {_GRAMMAR}")
-        found.append(Problem(Code.NO_MATCH, f"selector '{text}' matches nothing", None, hint))
-    below = reachable(base, manifest.children.__getitem__) if atom["down"] else base
-    return below.union(with_ancestors(manifest, base) if atom["up"] else ())
+        found.append(Problem(Code.NO_MATCH, f"selector '{atom[0]}' matches nothing", None, hint))
+    return base
 
 
 def _matches(pattern: str, label: str) -> bool:

@@ -112,14 +112,21 @@ def parse_journal(run_id: str, text: str) -> Record:
 
 def _record(run_id: str, entries: list[Any]) -> Record:
     request, selected, sinks, retry_of, done, staged, intents = entries[0][2:]
-    verb, (names, *choice), variables, refresh, span = request
+    verb, (names, selector, everything, *more), variables, refresh, span = request
+    changed = tuple((ref, tuple(nodes)) for refs in more for ref, nodes in refs)
     inherited, kinds = frozenset(done), {"done": done, "staged": staged, "intent": intents}
     for kind, *content in entries[1:]:
         if kind in kinds:
             kinds[kind][content[0]] = content[1]
     return Record(
         run_id,
-        Request(verb, Selection(tuple(names), *choice), variables, refresh, span and (span[0], span[1])),
+        Request(
+            verb,
+            Selection(tuple(names), selector, everything, changed),
+            variables,
+            refresh,
+            span and (span[0], span[1]),
+        ),
         dict(selected),
         dict(sinks),
         retry_of,

@@ -62,12 +62,17 @@ def staged_entry(step: Step, run_id: str, identity: str, work: Work) -> Staged:
 
 
 def _obstacle(staged: Staged, step: Step, identity: str, stored: Payload | None) -> str | None:
-    now = staged_entry(step, "", identity, Work())
     change = staged.progress and staged.progress.change
     if staged.identity != identity:
         return "its options have changed"
     if change and stored not in (change.expected, change.new):
         return "its state has changed"
+    return shortfall(staged, step)
+
+
+def shortfall(staged: Staged, step: Step) -> str | None:
+    """What a staged source lacks of that which the step would stage."""
+    now = staged_entry(step, "", "", Work())
     if staged.columns is not None and (now.columns is None or not set(now.columns) <= set(staged.columns)):
         return "more columns are needed now"
     return "other rows are needed now" if staged.predicate not in (None, now.predicate) else None

@@ -6,14 +6,15 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from returns.result import Result
+from returns.result import Result, Success
 
 from pz_connectors.registry import Registry
 from pz_pure.compile.calls import RunConstants
 from pz_pure.compile.manifest import Manifest, Node
 from pz_pure.compile.project import compile_project
+from pz_pure.compile.render import Trees
 from pz_pure.document import Value
-from pz_pure.plan.selection import Selection, select
+from pz_pure.plan.selection import Selection, refs_in, select
 from pz_pure.problems import Problems
 from pz_pure.project.load import load
 from pz_pure.project.model import Project
@@ -50,15 +51,32 @@ def load_project(workspace: Workspace) -> Result[Project, Problems]:
     )
 
 
-def manifest_of(workspace: Workspace) -> Result[Manifest, Problems]:
-    return load_project(workspace).bind(lambda project: compile_project(project, workspace.environ, RunConstants()))
+def compile_texts(
+    workspace: Workspace, files: Mapping[str, str], trees: Trees | None = None
+) -> Result[Manifest, Problems]:
+    loaded = load(files, workspace.registry, workspace.vars, workspace.environ)
+    return loaded.bind(lambda project: compile_project(project, workspace.environ, RunConstants(), trees))
+
+
+def manifest_of(workspace: Workspace, trees: Trees | None = None) -> Result[Manifest, Problems]:
+    return read_project(workspace.directory).bind(lambda files: compile_texts(workspace, files, trees))
+
+
+def settled(workspace: Workspace, manifest: Manifest, selection: Selection) -> Result[Selection, Problems]:
+    """A retry's selection is settled already, so that it keeps its nodes after a commit."""
+    if selection.changed or not refs_in(selection):
+        return Success(selection)
+    from pz_shell.api.bases import with_changes
+
+    return with_changes(workspace, manifest, selection)
 
 
 def ls(workspace: Workspace, selection: Selection = EVERYTHING) -> Result[Compiled, Problems]:
     return Result.do(
         Compiled(manifest, tuple(node for name, node in manifest.nodes.items() if name in names))
         for manifest in manifest_of(workspace)
-        for names in select(manifest, selection)
+        for chosen in settled(workspace, manifest, selection)
+        for names in select(manifest, chosen)
     )
 
 

@@ -16,7 +16,7 @@ from pz_pure.problems import Problem, Problems, has_errors, in_order, listed
 from pz_pure.run.journal import Request
 from pz_pure.run.resume import Resumption, source_identity
 from pz_pure.state.advance import claims, range_problems, scopes_needed
-from pz_shell.api.compiling import Workspace, load_project
+from pz_shell.api.compiling import Workspace, load_project, settled
 from pz_shell.api.planning import write_target
 from pz_shell.api.stores import using_store
 from pz_shell.execute.connections import Connections, connections_for
@@ -44,7 +44,7 @@ def launch(
     watch = Stopwatch()
     constants = RunConstants(watch.run_id, watch.started.strftime("%Y-%m-%dT%H:%M:%S.%f0+00:00"))
 
-    def exclusively(sound: _Sound, store: LocalStore) -> Result[Outcome, Problems]:
+    def exclusively(request: Request, sound: _Sound, store: LocalStore) -> Result[Outcome, Problems]:
         writes = request.verb == "run"
         wanted = claims(sound.plan.manifest, sound.selected, sound.connections.targets) if writes else {}
         with store.claiming(watch.run_id, wanted) as taken:
@@ -57,9 +57,10 @@ def launch(
         outcome
         for project in watch.after("load", load_project(workspace))
         for manifest in watch.after("compile", compile_project(project, workspace.environ, constants))
-        for chosen in select(manifest, request.selection, one_flow=request.verb == "run" and not retrying)
+        for selection in settled(workspace, manifest, request.selection)
+        for chosen in select(manifest, selection, one_flow=request.verb == "run" and not retrying)
         for sound in watch.after("validate", _check(workspace, request, manifest, chosen, watch))
-        for outcome in using_store(workspace, partial(exclusively, sound))
+        for outcome in using_store(workspace, partial(exclusively, request._replace(selection=selection), sound))
     )
 
 

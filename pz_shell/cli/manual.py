@@ -9,7 +9,10 @@ FLAGS = {
     "project": ("--project DIR", "the project's directory (default: the current one)"),
     "state_url": ("--state-url URL", "keep the state on this HTTP server, whatever `state:` says"),
     "vars": ("--vars JSON", "a JSON object whose values override `vars:`"),
-    "select": ("--select EXPR", "only the nodes that match: NAME, tag:TAG, source:CONN.ENTITY, with * + , and blanks"),
+    "select": (
+        "--select EXPR",
+        "only the nodes that match: NAME, tag:TAG, source:CONN.ENTITY, changed:REF, with * + , and blanks",
+    ),
     "all": ("--all", "every flow"),
     "fail_fast": ("--fail-fast", "stop everything at the first failure"),
     "log_format": ("--log-format text|json", "json prints one event per line, and nothing else, on stdout"),
@@ -26,6 +29,11 @@ FLAGS = {
     "run": ("--run ID", "the run to finish (default: the newest with work undone)"),
     "assume_committed": ("--assume-committed SINK", "an append in doubt did arrive"),
     "assume_not_committed": ("--assume-not-committed SINK", "an append in doubt did not arrive"),
+    "diff run": ("--run ID", "with --data, take the source rows that this run staged"),
+    "base": ("--base REF", "a git ref, or a saved manifest's .json file (default: HEAD)"),
+    "diff format": ("--format text|markdown|json", "how to print it (default: text)"),
+    "exit_code": ("--exit-code", "exit with 1 if anything differs"),
+    "data": ("--data", "also run both versions on the same source rows, and compare what each sink would get"),
     "json": ("--json", "one JSON object per line"),
     "limit": ("--limit N", "only the newest N"),
     "keep_last": ("--keep-last N", "spare the newest N runs (default: 1)"),
@@ -66,5 +74,6 @@ def verb_help(name: str) -> str:
     parameters = inspect.signature(VERBS[name]).parameters
     usage = " ".join(["Usage: pz", name, *(_POSITIONAL[p] for p in parameters if p in _POSITIONAL), "[OPTIONS]"])
     about, _, examples = (inspect.getdoc(VERBS[name]) or "").partition("\n\nExamples:")
-    flags = table([(f"  {FLAGS[p][0]}", FLAGS[p][1]) for p in parameters if p not in _POSITIONAL])
+    own = (FLAGS.get(f"{name} {p}") or FLAGS[p] for p in parameters if p not in _POSITIONAL)
+    flags = table([(f"  {flag}", meaning) for flag, meaning in own])
     return f"{usage}\n\n{about}\n\nOptions:\n{flags}\n\nExamples:{examples}"

@@ -114,7 +114,7 @@ def ls(*, project: str = ".", vars: str = "{}", select: str = UNSET) -> int:
       pz ls
       pz ls --select 'source:raw.orders+'
     """
-    from pz_pure.artifacts.target import snake_kind
+    from pz_pure.artifacts.outline import snake_kind
     from pz_shell.api import compiling
 
     def show(compiled: "Compiled") -> None:

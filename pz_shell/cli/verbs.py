@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from pz_shell.cli import cdc_verbs as cdc
+from pz_shell.cli import diff_verb
 from pz_shell.cli import project_verbs as project
 from pz_shell.cli import run_verbs as run
 from pz_shell.cli import state_verbs as state
@@ -10,7 +11,7 @@ from pz_shell.cli import state_verbs as state
 VERBS: dict[str, Callable[..., int]] = {
     verb.__name__.replace("_", " "): verb
     for verb in (
-        *(project.init, project.validate, project.compile, project.plan, project.ls),
+        *(project.init, project.validate, project.compile, project.plan, project.ls, diff_verb.diff),
         *(run.run, run.test, run.retry, state.runs, state.clean),
         *(state.state_show, state.state_set, state.state_rollback, state.state_clear, state.schema_accept),
         *(cdc.cdc_status, cdc.cdc_drop, project.connectors),

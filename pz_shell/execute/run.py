@@ -71,6 +71,11 @@ class Stopwatch:
         self.began = self._mark = time.perf_counter()
         self.phases: dict[str, int] = {}
 
+    def marks(self) -> tuple[Mark, Mark]:
+        """The start, and the time past which a cursor is not believed."""
+        now, horizon = (Mark("timestamp", f"{self.started + timedelta(days):%Y-%m-%dT%H:%M:%S.%f}") for days in (0, 1))
+        return now, horizon
+
     def after(self, phase: str, value: T) -> T:
         now = time.perf_counter()
         self.phases[phase], self._mark = int((now - self._mark) * 1000), now
@@ -238,12 +243,10 @@ class Run:
         spill.mkdir(parents=True)
         limit = memory_limit(self._manifest, available_memory())
         workbench = open_staging(directory.staging, ready.project, spill, engine, limit, len(ready.selected))
-        now, horizon = (Mark("timestamp", f"{watch.started + timedelta(days):%Y-%m-%dT%H:%M:%S.%f}") for days in (0, 1))
         memory = Memory(
             watch.run_id,
             ready.request,
-            now,
-            horizon,
+            *watch.marks(),
             self._state,
             ready.resumption.staged,
             lambda run_id: ready.project / RUNS / run_id / STAGING,

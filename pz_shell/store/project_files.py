@@ -1,8 +1,10 @@
 """Reads a project's texts from disk."""
 
+import io
 import os
 from collections.abc import Iterator
 from pathlib import Path
+from typing import BinaryIO
 
 from returns.result import Failure, Result, Success
 
@@ -18,20 +20,26 @@ def read_project(directory: Path) -> Result[dict[str, str], Problems]:
     paths = [name for name in TOP_FILES if (directory / name).exists()]
     for path in (*paths, *(path for folder in FOLDERS for path in _walk(directory, folder, found))):
         try:
-            with open(f"{directory}/{path}", encoding="utf-8-sig") as file:
-                if os.fstat(file.fileno()).st_size > limits.PROJECT_FILE_BYTES:
-                    message = f"the file is larger than {limits.PROJECT_FILE_BYTES} bytes"
-                    found.append(
-                        Problem(Code.PAST_LIMIT, message, Place(path, 1), "split it, or move data into a source")
-                    )
-                else:
-                    files[path] = file.read()
-        except UnicodeDecodeError as error:
-            at = Place(path, error.object.count(b"\n", 0, error.start) + 1)
-            found.append(Problem(Code.BAD_YAML, "the file is not UTF-8 text", at, "save it as UTF-8"))
+            with open(f"{directory}/{path}", "rb") as file:
+                files[path] = read_text(path, file, found)
         except OSError as error:
             found.append(_unreadable(path, error))
     return Failure(tuple(found)) if found else Success(files)
+
+
+def read_text(path: str, file: BinaryIO, found: list[Problem]) -> str:
+    if file.seek(0, os.SEEK_END) > limits.PROJECT_FILE_BYTES:
+        message = f"the file is larger than {limits.PROJECT_FILE_BYTES} bytes"
+        found.append(Problem(Code.PAST_LIMIT, message, Place(path, 1), "split it, or move data into a source"))
+        return ""
+    file.seek(0)
+    try:
+        with io.TextIOWrapper(file, "utf-8-sig") as text:
+            return text.read()
+    except UnicodeDecodeError as error:
+        at = Place(path, error.object.count(b"\n", 0, error.start) + 1)
+        found.append(Problem(Code.BAD_YAML, "the file is not UTF-8 text", at, "save it as UTF-8"))
+        return ""
 
 
 def _has_yaml(folder: Path) -> bool:

@@ -1,0 +1,1 @@
+"""`pz diff`: two outlines become a list of changed nodes and hazards, and that becomes text."""

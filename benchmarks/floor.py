@@ -1,4 +1,4 @@
-"""The floor of a database job: pz's drivers alone, with a reader and a writer side by side and no value checked.
+"""A database job on pz's drivers alone, with a reader and a writer side by side and no value checked.
 
 python floor.py SOURCE_URL TABLE TARGET_URL|FILE [TARGET_TABLE replace|merge]
 """
@@ -71,11 +71,15 @@ def _ahead(batches: Iterator[Any]) -> Iterator[Any]:
         try:
             for batch in batches:
                 arrived.put(batch)
-        finally:
-            arrived.put(None)
+        except Exception as error:
+            arrived.put(error)
+        arrived.put(None)
 
     threading.Thread(target=pump, daemon=True).start()
-    return iter(arrived.get, None)
+    for item in iter(arrived.get, None):
+        if isinstance(item, Exception):
+            raise item
+        yield item
 
 
 def _to_postgres(reader: Any, url: str, table: str, strategy: str) -> None:

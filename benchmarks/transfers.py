@@ -142,7 +142,7 @@ def _contenders(job: Path, source: End, target: End, changes: End | None = None)
     if target.kind == "postgres" and not merge:
         found.append(contender("pz", "pz, truncate", pz(f"{how}, truncate: true", job / "truncate")))
     if source.kind != "csv":
-        found.append(contender("pz", "floor", floor))
+        found.append(contender("pz", "drivers", floor))
     return found
 
 

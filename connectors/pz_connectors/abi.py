@@ -189,6 +189,13 @@ class WriteSession(Protocol):
     def abort(self) -> None: ...
 
 
+class EarlySession(WriteSession, Protocol):
+    """The session of an early write."""
+
+    def is_open(self) -> bool:
+        """Asked just before the commit, since a server may end a transaction that has been idle."""
+
+
 class Connector(Protocol):
     """One instance serves a connection for a whole run, from several threads."""
 

@@ -24,10 +24,12 @@ class Following(NamedTuple):
 def following(
     sink: SinkWrite, manifest: Manifest, streams: Callable[[str], bool], analysis_of: Callable[[str], Analysis]
 ) -> Following | None:
-    """Row-wise pipelines give the same rows piece by piece. A merge needs all its rows to pick the winners, and an
-    incremental read drops some after it has landed."""
-    spec = manifest.connections[sink.connection].spec
-    if manifest.engine.always_stage or sink.write.strategy == "merge" or not spec.can(Capability.EARLY_WRITE):
+    """Row-wise pipelines give the same rows piece by piece. A merge needs all its rows to pick the winners, as
+    `evolve` does to pick the types, and an incremental read drops some after it has landed."""
+    spec, engine, write = manifest.connections[sink.connection].spec, manifest.engine, sink.write
+    if engine.always_stage or engine.node_timeout_ms or not spec.can(Capability.EARLY_WRITE):
+        return None
+    if write.strategy == "merge" or write.schema_policy == "evolve":
         return None
     chain, node = [], manifest.nodes[sink.pipeline]
     while isinstance(node.work, Pipeline) and len(node.parents) == 1:

@@ -16,8 +16,8 @@ The rules:
 - A deferred node lets its only child start. If the child succeeds, the deferred nodes above it end first, with its
   row count. If it fails, the error could be any of theirs, so they all run again, this time as tables.
 - When a source is flowing, a sink that follows it may take a free slot and write early. That is not an attempt: if it
-  fails, it is forgotten. It is given up if its source fails, or if only sinks run while it waits for its parents,
-  since they may be waiting for its locks.
+  fails or lapses, it is forgotten. It is given up if its source fails, or if only sinks run while it waits for its
+  parents, since they may be waiting for its locks.
 - A node in backoff, or behind an open breaker, holds no slot. It waits for a breaker at most twice the cool-down.
 - The commit of an append is never retried, since it may have happened. Nor is an attempt that timed out.
 - Once cancelled, nothing starts and nothing new commits. A commit under way finishes.
@@ -47,6 +47,7 @@ from pz_pure.run.messages import (
     Finished,
     Flowing,
     Interrupt,
+    Lapsed,
     Prepared,
     Report,
     RetryScheduled,
@@ -111,6 +112,10 @@ class RunState:
         reopening = (breaker.until for breaker in self.breakers.values() if breaker.state == "open")
         return min((*self.timers.values(), *reopening), default=None) if self.timers or self.breakers else None
 
+    def may_abandon(self, name: str) -> bool:
+        """An early write that was given up takes as long as its rollback does, and the run goes on after it."""
+        return self.stopping or name not in self.early
+
     @property
     def done(self) -> bool:
         return self.left == 0
@@ -164,6 +169,8 @@ def step(state: RunState, event: Event, now: int = 0) -> tuple[RunState, list[Co
             turn.write_early(node)
         case Prepared(node) | Failed(node) | Stopped(node) if node in state.early:
             turn.heard_early(event)
+        case Lapsed(node):
+            turn.lapse(node)
         case Finished(node, work):
             turn.tell_breaker(node, None)
             turn.settle_above(node, work.rows)
@@ -233,7 +240,6 @@ class _Turn:
                 and not state.breakers.get(lane, Breaker()).failures
             ):
                 self.commands.append(Start(name, 1, False, early=True))
-                self.set_timer(name, self._engine.node_timeout_ms)
                 self.state = replace(self.state, active=state.active.add(name), early=state.early.set(name, "writing"))
 
     def heard_early(self, event: Prepared | Failed | Stopped) -> None:
@@ -246,8 +252,15 @@ class _Turn:
             return
         self._vacate(name)
         self.state = replace(self.state, early=early.discard(name))
-        if isinstance(event, Stopped) and event.abandoned:  # It may hold its locks until the process ends.
-            self.stop()
+        self.take_turn(name)
+
+    def lapse(self, name: str) -> None:
+        self._vacate(name)
+        self.update(name, phase="waiting", attempts=0)
+        self.take_turn(name)
+
+    def take_turn(self, name: str) -> None:
+        """For a sink whose early write has come to nothing."""
         if (slot := self.state.slots[name]).unmet == 0 and (slot.doomed or self.state.stopping):
             self.give_up(name, Work())
         elif slot.unmet == 0:
@@ -329,9 +342,7 @@ class _Turn:
                 continue
             self.set_timer(name, None)
             slot, lane = self.state.slots[name], self._graph.lane[name]
-            if name in self.state.early:
-                self._drop_early(name)
-            elif slot.phase == "backoff":
+            if slot.phase == "backoff":
                 self.update(name, phase="waiting")
                 self.make_ready(name)
             elif slot.phase == "running":

@@ -47,6 +47,12 @@ class Stopped(NamedTuple):
     abandoned: bool = False
 
 
+class Lapsed(NamedTuple):
+    """An early write was lost while it waited, so its commit was not begun."""
+
+    node: str
+
+
 class Tick(NamedTuple):
     """Time has passed."""
 
@@ -97,6 +103,6 @@ class BreakerChanged(NamedTuple):
     cool_down_ms: int
 
 
-Outcome: TypeAlias = Finished | Deferred | Prepared | Failed | Stopped
+Outcome: TypeAlias = Finished | Deferred | Prepared | Failed | Stopped | Lapsed
 Event: TypeAlias = Outcome | Flowing | Cancel | Tick
 Command: TypeAlias = Start | Commit | Abort | Interrupt | Report | RetryScheduled | BreakerChanged

@@ -113,11 +113,11 @@ def tally(results: Iterable[NodeResult]) -> Tally:
     return Tally(statuses.count("success"), statuses.count("failed"), statuses.count("skipped"))
 
 
-def verdict(results: list[NodeResult], cancelled: bool) -> tuple[RunStatus, int]:
+def verdict(results: list[NodeResult]) -> tuple[RunStatus, int]:
     """The run's status and the exit code. A cancellation that came too late to skip anything changes neither."""
     counts = tally(results)
     if any(result.error and result.error.code is Code.INTERNAL for result in results):
         return "fatal", 3
     if counts.failed:
         return "completed_with_failures", 1
-    return ("fatal", 3) if cancelled and counts.skipped else ("success", 0)
+    return ("fatal", 3) if counts.skipped else ("success", 0)

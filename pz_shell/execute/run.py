@@ -266,12 +266,13 @@ class Run:
             self._controls.cancelled,
         )
         runner = Runner(ready.plan, around)
-        cancelled = watch.after("execute", runner.run(ready.resumption.to_run, self._controls.fail_fast))
+        runner.run(ready.resumption.to_run, self._controls.fail_fast)
+        watch.after("execute", None)
         if not runner.abandoned:  # Closing would wait for them.
             with suppress(Exception):  # The log beside the file still holds whatever could not be checkpointed.
                 workbench.close()
         shutil.rmtree(spill, ignore_errors=True)
-        return verdict(runner.results, cancelled)
+        return verdict(runner.results)
 
     def _save_state(self) -> bool:
         ready, saved = self._ready, True

@@ -89,8 +89,7 @@ class Runner:
         self.results: list[NodeResult] = []
         self.abandoned: set[str] = set()
 
-    def run(self, selected: frozenset[str], fail_fast: bool) -> bool:
-        """Returns whether the run was cancelled."""
+    def run(self, selected: frozenset[str], fail_fast: bool) -> None:
         pool = Pool(min(self._plan.manifest.engine.threads, len(selected)))
         clock = self._around.clock
         state, commands = dispatcher.begin(self._plan, selected, fail_fast, self._around.memory.run_id, clock.now_ms())
@@ -99,7 +98,7 @@ class Runner:
                 for command in commands:
                     self._obey(command, pool)
                 if state.done:
-                    return state.cancelled
+                    return
                 state, commands = dispatcher.step(state, self._next_event(state), clock.now_ms())
         finally:
             for job in self._jobs.values():
@@ -114,7 +113,7 @@ class Runner:
                 return Cancel()
             for name, deadline in self._deadlines.items():
                 self._jobs[name].interrupt()  # Again, since DuckDB forgets one that comes before its statement.
-                if time.monotonic() > deadline:
+                if time.monotonic() > deadline and state.may_abandon(name):
                     self.abandoned.add(name)
                     return self._heard(Stopped(name, self._jobs[name].work(), abandoned=True))
             pause = POLL_MS if wake_at is None else min(POLL_MS, wake_at - clock.now_ms())

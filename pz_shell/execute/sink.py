@@ -2,8 +2,9 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from typing import cast
 
-from pz_connectors.abi import Connector, ConnectorError, Query, Removal, WriteRequest
+from pz_connectors.abi import Connector, ConnectorError, EarlySession, Query, Removal, WriteRequest
 from pz_pure.artifacts.events import KeysCollapsed
 from pz_pure.codes import Code
 from pz_pure.compile.gates import redacted_above
@@ -11,7 +12,7 @@ from pz_pure.compile.manifest import Manifest, Route, SinkWrite
 from pz_pure.project.model import Write
 from pz_pure.run import changes, merging
 from pz_pure.run.journal import Intent
-from pz_pure.run.messages import Finished, Prepared, Stopped
+from pz_pure.run.messages import Finished, Lapsed, Prepared, Stopped
 from pz_pure.run.results import Captured, FileIdentity, NodeError, Work
 from pz_pure.spec import Capability
 from pz_pure.sqltext import staged
@@ -90,7 +91,10 @@ class OpenWrite:
                     raise ConnectorError(Code.NODE_FAILED, message, "report this to the connector's author")
         return Prepared(job.node.name, job.work(self._rows + self._collapsed))
 
-    def commit(self, read_in_place: Sequence[FileIdentity], record: Callable[[Intent], None]) -> Finished:
+    def commit(self, read_in_place: Sequence[FileIdentity], record: Callable[[Intent], None]) -> Finished | Lapsed:
+        if self._job.follower and not cast("EarlySession", self._session).is_open():
+            self._session.abort()
+            return Lapsed(self._job.node.name)
         with self._aborting():
             check_unchanged(read_in_place)
             record(Intent(self._token, self._rows, self._sink.write.strategy == "append", self._job.token))

@@ -26,7 +26,7 @@ class Shell:
         self.busy, self.ended, self.interrupted = {}, {}, set()
         self.deferred, self.prepared, self.committed = set(), set(), set()
         self.stopping, self.breakers = False, {}
-        self.flowed, self.early, self.spoiled = set(), {}, set()
+        self.flowed, self.early, self.spoiled, self.may_lapse = set(), {}, set(), set()
 
     def obey(self, command):
         match command:
@@ -49,8 +49,7 @@ class Shell:
                     assert not connection or count <= (self.manifest.connections[connection].max_concurrency or count)
             case d.Commit(name):
                 assert not self.stopping and name not in self.spoiled
-                if self.early.pop(name, None):
-                    event("an early write was committed")
+                self.may_lapse = self.may_lapse - {name} | ({name} if self.early.pop(name, None) else set())
                 assert all(self.ended.get(parent) == "success" for parent in self.manifest.nodes[name].parents)
                 self.prepared.remove(name)
                 self.busy[name] = command
@@ -89,7 +88,7 @@ class Shell:
             case d.Abort():
                 return [d.Stopped(name, Work())]
             case d.Commit():
-                return [d.Finished(name, LARGE), *failure]
+                return [d.Finished(name, LARGE), *failure, *[d.Lapsed(name)] * (name in self.may_lapse)]
             case d.Start(may_defer=may_defer, followed=followed):
                 sink = isinstance(self.manifest.nodes[name].work, SinkWrite)
                 done = [d.Deferred(name, Work())] * may_defer + [(d.Prepared if sink else d.Finished)(name, LARGE)]
@@ -111,6 +110,7 @@ class Shell:
         elif isinstance(what, d.Prepared):
             self.prepared.add(what.node)
         elif isinstance(what, d.Finished) and isinstance(command, d.Commit):
+            event(f"a write was committed{' early' * (what.node in self.may_lapse)}")
             self.committed.add(what.node)
 
 

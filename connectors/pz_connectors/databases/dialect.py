@@ -200,6 +200,10 @@ class Dialect:
         changes = (f"{self.quote(field.name)} TYPE {field.native}" for field in fields)
         return [f"ALTER TABLE {self.table(table)} ALTER COLUMN {change}" for change in changes]
 
+    def entanglements(self, table: Table) -> str:
+        """Returns a row unless the table is known to have no trigger and no foreign key, either way."""
+        return "SELECT 1"
+
     def cascades(self, table: Table) -> str | None:
         """Returns the other tables that a DELETE from this one would change."""
         return None

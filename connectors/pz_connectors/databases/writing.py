@@ -82,10 +82,19 @@ class TableWrite:
         return rows
 
     def _leaves_no_trace(self, link: Link, table: Table, target: Target | None, pairs: fitting.Paired) -> bool:
-        """A new schema outlasts an abort, and altering or truncating a table blocks its readers."""
+        """A new schema outlasts an abort, and altering or truncating a table blocks its readers. Triggers and foreign
+        keys reach other tables. A statement's time limit would count the wait for the source."""
+        if link.purpose.options.integer("command_timeout_seconds") or self._request.write.options.flag("truncate"):
+            return False
         if target is None:
             return bool(link.rows(link.dialect.has_schema(table.schema)))
-        return all(field for _, field in pairs) and not self._request.write.options.flag("truncate")
+        plain = target.takes_bulk and all(field for _, field in pairs)
+        return plain and not link.rows(link.dialect.entanglements(table))
+
+    def is_open(self) -> bool:
+        with suppress(ConnectorError):
+            return bool(self._link and self._link.rows("SELECT 1"))
+        return False
 
     def _take(self, step: applying.Step, link: Link, table: Table, data: Query) -> int:
         """Returns how many of the data's rows it loaded."""

@@ -189,6 +189,15 @@ class MySql(Dialect):
         changes = (f"MODIFY {retyped(target.definition, f.name, old[f.name], f.native)[0]}" for f in fields)
         return [f"ALTER TABLE {self.table(table)} {', '.join(changes)}"]
 
+    def entanglements(self, table: Table) -> str:
+        schema, name = map(self.text, table)
+        return (
+            "SELECT 1 FROM information_schema.triggers"
+            f" WHERE event_object_schema = {schema} AND event_object_table = {name}"
+            f" UNION SELECT 1 FROM information_schema.referential_constraints WHERE ({schema}, {name})"
+            " IN ((constraint_schema, table_name), (unique_constraint_schema, referenced_table_name))"
+        )
+
     def cascades(self, table: Table) -> str | None:
         schema, name = map(self.text, table)
         return (

@@ -104,6 +104,8 @@ class MySqlLink(Link):
             raise failure("lost" if passing else "login", str(error.args[-1])) from None
         self.dialect = MySql(self.purpose.options.text("database") or "", "MariaDB" in self._connection.server_version)
         self._run(_SESSION + _WRITING * self.purpose.writes)
+        if not self.purpose.writes:  # The server's default may show rows that are not committed.
+            self._run("SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ")
 
     async def _all(self, sql: str | bytes) -> Rows:
         cursor = self._connection.cursor()
@@ -210,9 +212,7 @@ class MySqlLink(Link):
             holder.open()
             holder.run("SET lock_wait_timeout = 1", f"LOCK TABLES {self.dialect.table(table)} READ")
             for link in (self, *others):
-                link.run(
-                    "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ", "START TRANSACTION WITH CONSISTENT SNAPSHOT"
-                )
+                link.run("START TRANSACTION WITH CONSISTENT SNAPSHOT")
         except ConnectorError as error:
             return f"one snapshot for all parts needs a moment's LOCK TABLES, which failed: {error}"
         finally:

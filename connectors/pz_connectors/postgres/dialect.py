@@ -200,9 +200,16 @@ class Postgres(Dialect):
         changes = (f"ALTER {self.definition(f._replace(native=f'TYPE {f.native}'))}" for f in fields)
         return [f"ALTER TABLE {self.table(table)} {', '.join(changes)}"]
 
-    def cascades(self, table: Table) -> str | None:
+    def _with_partitions(self, table: Table) -> tuple[str, str]:
         this = f"{self.text(self.table(table))}::regclass"
-        family = f"(SELECT {this} UNION SELECT relid FROM pg_partition_tree({this}))"
+        return this, f"(SELECT {this} UNION SELECT relid FROM pg_partition_tree({this}))"
+
+    def entanglements(self, table: Table) -> str:
+        """Foreign keys are made of triggers."""
+        return f"SELECT 1 FROM pg_trigger WHERE tgrelid IN {self._with_partitions(table)[1]}"
+
+    def cascades(self, table: Table) -> str | None:
+        this, family = self._with_partitions(table)
         return (
             "SELECT DISTINCT conrelid::regclass::text FROM pg_constraint WHERE contype = 'f'"
             f" AND confdeltype IN ('c', 'n', 'd') AND confrelid IN {family} AND conrelid NOT IN {family}"

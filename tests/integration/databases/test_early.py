@@ -3,9 +3,13 @@
 import signal
 import threading
 from contextlib import closing
+from functools import partial
 
 import pytest
 
+from pz_connectors.databases.options import Table
+from pz_connectors.mysql.dialect import MySql
+from pz_connectors.postgres.dialect import Postgres
 from pz_pure.artifacts.events import NodeStarted
 from tests.integration.databases.test_failures import kill
 from tests.support import wait_for
@@ -23,17 +27,18 @@ def gate(postgres):
         yield connection
 
 
+def copy(on, db, postgres, sink="'e', strategy: 'replace'", items="id", last="id", name="id"):
+    wait = f"case when n = {ROWS} then pg_advisory_lock_shared(7)::text else repeat(md5(n::text), 2) end as zzz"
+    query = f"select case when id = {ROWS} then {last} else id end as {name}, zzz from (select n as id, {wait} from generate_series(1, {ROWS}) n) t"
+    sql = f"INSERT INTO {{{{ sink('db', {sink}) }}}} select {items}, zzz from {{{{ source('src', 'q', query: '{query}') }}}}"
+    retry = {"max_attempts": 2, "base_delay": "1ms"}
+    return on(db).append("connections.yml", postgres.yaml("src", retry=retry)).write({"pipelines/t.sql": sql})
+
+
 @pytest.fixture
 def copying(on, db, postgres):
-    def project(sink="'e', strategy: 'replace'", items="id", last="id", name="id"):
-        wait = f"case when n = {ROWS} then pg_advisory_lock_shared(7)::text else repeat(md5(n::text), 2) end as zzz"
-        query = f"select case when id = {ROWS} then {last} else id end as {name}, zzz from (select n as id, {wait} from generate_series(1, {ROWS}) n) t"
-        sql = f"INSERT INTO {{{{ sink('db', {sink}) }}}} select {items}, zzz from {{{{ source('src', 'q', query: '{query}') }}}}"
-        retry = {"max_attempts": 2, "base_delay": "1ms"}
-        return on(db).append("connections.yml", postgres.yaml("src", retry=retry)).write({"pipelines/t.sql": sql})
-
     db("CREATE TABLE e (id int, zzz text)", "INSERT INTO e VALUES (-1, 'old')")
-    return project
+    return partial(copy, on, db, postgres)
 
 
 def writing(db):
@@ -90,6 +95,68 @@ def test_a_source_that_is_retried_takes_it_back(copying, db, postgres, gate):
     assert run.nodes["src_src__q"].attempts == 2 and digest(db) == WHOLE
 
 
+@SERVERS
+def test_one_that_the_server_ends_while_a_check_runs_is_done_again(copying, db):
+    idle = {
+        "postgres": "SELECT pg_terminate_backend(pid, 9000) FROM pg_stat_activity WHERE state = 'idle in transaction' AND query LIKE '%txid_current()%' AND datname = current_database()",
+        "mysql": "SELECT id FROM information_schema.processlist WHERE db = database() AND command = 'Sleep' AND time_ms > 500",
+    }
+
+    def heard(what):
+        """The run waits for this, so the write is prepared and not yet committed."""
+        if isinstance(what, NodeStarted) and what.node.kind == "Check":
+            wait_for(lambda: db(idle[db.kind]))
+            if db.kind == "mysql":
+                db(*(f"KILL {number}" for (number,) in db(idle["mysql"])))
+
+    project = copying("'e', strategy: 'append'").write(
+        {"pipelines/configs/t.yml": "pipeline: t\nchecks: [{not_null: [id]}]"}
+    )
+    assert project.run(heard).ok().nodes["db.e"].attempts == 1 and digest(db) == WHOLE
+
+
+def test_a_slow_rollback_does_not_end_the_run(on, mysql, postgres, gate, monkeypatch):
+    monkeypatch.setattr("pz_shell.execute.runner._GRACE", 0)
+    project = copy(on, mysql, postgres, "'fresh', strategy: 'replace'")
+    thread = threading.Thread(
+        target=lambda: (wait_for(lambda: mysql("SHOW TABLES")), kill(postgres, "generate_series"), gate.close())
+    )
+    thread.start()
+    run = project.run()
+    thread.join()
+    assert run.ok() and digest(mysql, "fresh") == WHOLE and mysql("SHOW TABLES") == [("fresh",)]
+
+
+def test_mysql_never_reads_the_rows_that_it_is_writing(on, mysql):
+    mysql(f"CREATE TABLE e AS SELECT seq AS id, repeat(md5(seq), 2) AS s FROM seq_1_to_{ROWS}")
+    source = "source('db', 'q', query: 'select * from e where if(id = 250000, sleep(2), 0) = 0')"
+    mysql("SET GLOBAL TRANSACTION ISOLATION LEVEL READ UNCOMMITTED")
+    try:
+        on(mysql).sql(f"INSERT INTO <sink('db', 'e', strategy: 'replace')> from <{source}>").ok()
+    finally:
+        mysql("SET GLOBAL TRANSACTION ISOLATION LEVEL REPEATABLE READ")
+    assert digest(mysql) == WHOLE
+
+
+@SERVERS
+@pytest.mark.parametrize("tie", ["trigger", "child", "parent", "none"])
+def test_only_a_table_that_reaches_no_other_is_written_early(db, tie):
+    trigger = {
+        "postgres": "CREATE TRIGGER t BEFORE UPDATE ON e FOR EACH ROW EXECUTE FUNCTION suppress_redundant_updates_trigger()",
+        "mysql": "CREATE TRIGGER t BEFORE INSERT ON e FOR EACH ROW SET @a = 1",
+    }
+    ties = {
+        "child": "ALTER TABLE f ADD FOREIGN KEY (id) REFERENCES e (id)",
+        "parent": "ALTER TABLE e ADD FOREIGN KEY (id) REFERENCES f (id)",
+    }
+    db(
+        *(f"CREATE TABLE {name} (id int PRIMARY KEY)" for name in "ef"),
+        (ties | {"trigger": trigger[db.kind]}).get(tie, "SELECT 1"),
+    )
+    dialect = Postgres() if db.kind == "postgres" else MySql(db.options["database"], True)
+    assert bool(db(dialect.entanglements(Table(dialect.default_schema, "e")))) == (tie != "none")
+
+
 @pytest.mark.parametrize("db", ["postgres"], indirect=True)
 class TestOnPostgres:
     def test_a_source_that_fails_leaves_no_rows_in_the_target_or_in_staging(self, copying, db, gate):
@@ -126,12 +193,13 @@ class TestOnPostgres:
         [
             ("'fresh.e'", "id"),
             ("'e', schema_policy: 'additive'", "id, 1 as more"),
-            ("'e', schema_policy: 'evolve'", "id * 100000::bigint as id"),
+            ("'referring'", "id"),
             ("'e', strategy: 'replace', truncate: true", "id"),
         ],
     )
     def test_a_write_that_would_show_waits_for_its_turn(self, copying, db, gate, sink, items):
         found = []
+        db("CREATE TABLE referring (id int UNIQUE, zzz text, up int REFERENCES referring (id))")
 
         def heard(what):
             if isinstance(what, NodeStarted) and what.node.kind == "SinkWrite":
@@ -140,7 +208,7 @@ class TestOnPostgres:
         def look():
             found.append(
                 db(
-                    "SELECT 1 FROM pg_locks WHERE relation = 'e'::regclass UNION SELECT 1 FROM pg_namespace WHERE nspname = 'fresh'"
+                    "SELECT 1 FROM pg_locks WHERE relation IN ('e'::regclass, 'referring'::regclass) UNION SELECT 1 FROM pg_namespace WHERE nspname = 'fresh'"
                 )
             )
             gate.close()

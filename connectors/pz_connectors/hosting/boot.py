@@ -1,0 +1,57 @@
+"""The script that a package's process starts with, in an interpreter that sees only the standard library.
+
+It is lent the running pz's ABI. The libraries that the ABI imports are then forgotten, so that the package's imports
+find its own versions. Only pyarrow is lent besides, and only if the package has none.
+"""
+
+import json
+import os
+import signal
+import site
+import sys
+from collections.abc import Mapping
+from importlib.machinery import ModuleSpec, PathFinder
+
+
+class Lender:
+    """Finds each of some top-level modules in its own folder, and nothing else there."""
+
+    def __init__(self, folders: Mapping[str, str]) -> None:
+        self._folders = folders
+
+    def find_spec(self, name: str, _path: object = None, _target: object = None) -> ModuleSpec | None:
+        return PathFinder.find_spec(name, [self._folders[name]]) if name in self._folders else None
+
+
+def end_with_pz(descriptor: int) -> None:
+    """Standard input closes when pz ends, however it ends. A process waits for that, since a thread needs the GIL."""
+    if os.fork() == 0:
+        try:
+            for each in (1, 2, descriptor):
+                os.close(each)
+            os.read(0, 1)
+        finally:
+            os.killpg(0, signal.SIGKILL)
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.set_inheritable(descriptor, False)
+
+
+def main(descriptor: int, environment: str, abi: Mapping[str, str], spare: Mapping[str, str], path: list[str]) -> None:
+    end_with_pz(descriptor)
+    standard, present = list(sys.path), set(sys.modules)
+    sys.meta_path.insert(0, Lender(abi))
+    sys.path += path
+    from pz_connectors.hosting.guest import Guest
+
+    sys.path[:] = standard
+    for name in sys.modules.keys() - present:
+        if name.partition(".")[0] not in (*abi, *sys.stdlib_module_names):
+            del sys.modules[name]
+    site.addsitedir(environment)
+    sys.meta_path.append(Lender(spare))
+    Guest(descriptor).peer.listen()
+    os._exit(0)
+
+
+if __name__ == "__main__":
+    main(**json.loads(sys.argv[1]))

@@ -1,0 +1,78 @@
+"""What pz may ask of a package's process. It serves one node at a time."""
+
+import socket
+import threading
+from collections.abc import Iterator
+from dataclasses import fields, replace
+from importlib import import_module
+from importlib.util import find_spec
+from pathlib import Path
+from pkgutil import resolve_name
+from typing import Any
+
+from pz_connectors.abi import Cancelled, Connector, Plugin, WriteSession
+from pz_connectors.hosting.context import Borrowed, Methods, methods_of
+from pz_connectors.hosting.peer import Peer
+from pz_pure.options import Options
+from pz_pure.spec import ConnectorSpec
+
+
+def _plugin(entry: str) -> Plugin:
+    if not isinstance(plugin := resolve_name(entry), Plugin):
+        raise TypeError(f"{entry} is not a pz_connectors.abi.Plugin")
+    return plugin
+
+
+class Guest:
+    def __init__(self, descriptor: int) -> None:
+        self.peer = Peer(socket.socket(fileno=descriptor), "guest", Cancelled, self._obey)
+        self._connectors: dict[int, Connector] = {}
+        self._context: Borrowed | None = None
+        self._connecting = threading.Lock()
+
+    def _obey(self, verb: str, *args: Any) -> Any:
+        return getattr(self, verb)(*args)
+
+    def describe(self, package: str) -> list[tuple[str, ConnectorSpec, tuple[str, ...]]]:
+        """Each connector's entry point, the data in its spec, and the names of the functions left out of that."""
+        from importlib.metadata import distribution
+
+        found = []
+        for point in distribution(package).entry_points.select(group="pz.connectors"):
+            spec = _plugin(entry := f"{point.module}:{point.attr}").spec
+            if spec.name != point.name:
+                raise ValueError(f"the entry point '{point.name}' leads to a connector named '{spec.name}'")
+            if spec.driver and not all(map(find_spec, spec.driver.modules)):
+                raise ImportError(f"connector {spec.name} needs {spec.driver.requirement}")
+            rules: dict[str, Any] = {f.name: None for f in fields(ConnectorSpec) if callable(getattr(spec, f.name))}
+            found.append((entry, replace(spec, driver=None, **rules), tuple(rules)))
+        return found
+
+    def rule(self, entry: str, name: str, *args: Any) -> Any:
+        result = getattr(_plugin(entry).spec, name)(*args)
+        return tuple(result) if isinstance(result, Iterator) else result
+
+    def warm(self) -> None:
+        import_module("pyarrow")
+
+    def begin(self, context: Methods, sql: Methods) -> None:
+        self._context = Borrowed(context, sql)
+
+    def ask(self, connection: tuple[int, str, Options, Path], method: str, *args: Any) -> Any:
+        number, entry, options, project = connection
+        with self._connecting:
+            if number not in self._connectors:
+                self._connectors[number] = _plugin(entry).connect(options, project)
+        return getattr(self._connectors[number], method)(*args)
+
+    def work(self, connection: tuple[int, str, Options, Path], method: str, request: Any, *args: Any) -> Any:
+        result = self.ask(connection, method, request, self._context, *args)
+        return methods_of(WriteSession, lambda: result) if method == "write" else result
+
+    def end(self, interrupted: bool) -> None:
+        """An interrupted write still has its abort to come."""
+        if self._context:
+            self._context.end(interrupted)
+        if not interrupted:
+            self._context = None
+            self.peer.forget()

@@ -1,0 +1,1 @@
+"""Connector packages: the lock file, and what a restore must do."""

@@ -1,0 +1,1 @@
+"""Runs restored connectors in child processes. The other end is `pz_connectors.hosting`."""

@@ -11,6 +11,7 @@ from pz_pure.document import Doc, Entries, Value
 from pz_pure.problems import Place, Problem, Problems, in_order, suggest
 from pz_pure.project import connections, settings
 from pz_pure.project.model import PipelineFile, Project, Sidecar
+from pz_pure.project.packages import Package, read_packages
 from pz_pure.project.sidecars import read_sidecar
 from pz_pure.project.yaml_text import parse_yaml
 from pz_pure.spec import Specs
@@ -27,8 +28,31 @@ NO_PROJECT = Problem(
 )
 
 
+def settings_with_packages(files: Mapping[str, str]) -> settings.Settings | None:
+    """What it takes to find the specs that `load` needs, if any package is declared. `load` reports the mistakes."""
+    text = files.get(settings.FILE, "")
+    doc = parse_yaml(settings.FILE, text).value_or(None) if "connectors" in text else None
+    top = doc and settings.read_settings(doc, {}, {}, [])
+    return top if top and top.packages else None
+
+
+def declared_packages(files: Mapping[str, str]) -> Result[tuple[Package, ...], Problems]:
+    """For a restore, which needs neither the environment's variables nor a sound project."""
+    if settings.FILE not in files:
+        return Failure((NO_PROJECT,))
+    if isinstance(parsed := parse_yaml(settings.FILE, files[settings.FILE]), Failure):
+        return Failure((parsed.failure(),))
+    found: list[Problem] = []
+    packages = read_packages(settings.top_options(parsed.unwrap(), found).elements("connectors"), found)
+    return Failure(in_order(found)) if found else Success(packages)
+
+
 def load(
-    files: Mapping[str, str], specs: Specs, overrides: Mapping[str, Value], environ: Mapping[str, str]
+    files: Mapping[str, str],
+    specs: Specs,
+    overrides: Mapping[str, Value],
+    environ: Mapping[str, str],
+    unrestored: Problems = (),
 ) -> Result[Project, Problems]:
     """`files` maps each project-relative path to its text; a retired folder appears as `name/`.
 
@@ -47,6 +71,8 @@ def load(
 
     top = settings.read_settings(docs[settings.FILE], overrides, environ, found) if settings.FILE in docs else None
     declared = connections.read_connections(docs.get(connections.FILE, Entries(Place(connections.FILE))), specs, found)
+    if unrestored:  # A connector that is missing is most likely in one of those packages.
+        found = [*unrestored, *(problem for problem in found if problem.code is not Code.CONNECTOR_MISSING)]
     pipelines = _pipelines(files, _under(paths, "pipelines", ".sql"), found)
     for path in sidecar_paths:
         if path in docs:

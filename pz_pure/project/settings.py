@@ -7,10 +7,11 @@ from typing import NamedTuple
 from returns.result import Failure, Result, Success
 
 from pz_pure.codes import Code
-from pz_pure.document import Doc, Value, Written, value_of
+from pz_pure.document import Doc, Entries, Value, Written, value_of
 from pz_pure.options import Option, Options, as_map, read_options
-from pz_pure.problems import Problem, Problems, suggest
+from pz_pure.problems import Problem, Problems
 from pz_pure.project.model import Engine
+from pz_pure.project.packages import Package, read_packages
 from pz_pure.project.resilience import read_breaker
 from pz_pure.project.state import read_state
 from pz_pure.project.variables import expand, missing, references
@@ -34,7 +35,7 @@ PROJECT = (
         code=Code.BAD_DRIFT_POLICY,
     ),
     Option("state", "map", "where state is kept", code=Code.BAD_STATE_SETTING),
-    Option("connectors", "list", "PipelineZ's package list; entries for its built-in connectors have no effect"),
+    Option("connectors", "list", "the connector packages that `pz restore` installs"),
     Option("pz", "text", "PipelineZ's version range; it has no effect"),
 )
 ENGINE = (
@@ -56,17 +57,9 @@ DUCKDB = (
     Option("temp_directory", "text", "where DuckDB spills; unset, the run's directory"),
 )
 RETENTION = (Option("keep_last", "integer", "how many of the newest runs", 10, minimum=1),)
-_PACKAGE = (Option("package", "text", "the package's id", required=True), Option("version", "text", "its version"))
-_BUILT_IN = [
-    f"Pz.Connector.{name}"
-    for name in (
-        *("LocalFiles", "Postgres", "S3", "SqlServer", "AzureBlob", "Gcs", "Http", "MySql"),
-        *("Sqlite", "Sftp", "DuckDb", "DuckLake", "Quack", "MotherDuck", "Iceberg"),
-    )
-]
 _REFUSED = {
     "outputs": RETIRED_OUTPUTS,
-    "feeds": (Code.RETIRED_FEEDS, "remove it; connectors are Python packages installed beside pz"),
+    "feeds": (Code.RETIRED_FEEDS, "remove it; `pz restore` uses the indexes that pip is set up with"),
     "extensions": (
         Code.UNSUPPORTED,
         "remove it; pz downloads nothing, and has DuckDB's json, parquet and icu built in",
@@ -81,23 +74,32 @@ class Settings(NamedTuple):
     engine: Engine
     vars: Mapping[str, Value]
     variables: Mapping[str, str]
+    packages: tuple[Package, ...]
+
+
+def _keeps_all(doc: Doc) -> bool:
+    retention = doc.find("retention") if isinstance(doc, Entries) else None
+    return bool(retention and getattr(retention.value, "text", "").lower() in ("off", "false", "no"))
+
+
+def top_options(doc: Doc, found: list[Problem]) -> Options:
+    entries = as_map(doc, FILE, Code.BAD_YAML, found).without(*["retention"] * _keeps_all(doc))
+    return read_options(entries, PROJECT, FILE, Code.BAD_YAML, found, _REFUSED)
 
 
 def read_settings(
     doc: Doc, overrides: Mapping[str, Value], environ: Mapping[str, str], found: list[Problem]
 ) -> Settings:
-    entries = as_map(doc, FILE, Code.BAD_YAML, found)
-    retention = entries.find("retention")
-    keeps_all = bool(retention and getattr(retention.value, "text", "").lower() in ("off", "false", "no"))
-    top = read_options(entries.without(*["retention"] * keeps_all), PROJECT, FILE, Code.BAD_YAML, found, _REFUSED)
+    top = top_options(doc, found)
     read_state(top.section("state"), environ, None, found)
-    _check_packages(top, found)
+    packages = read_packages(top.elements("connectors"), found)
     declared = top.section("vars").without(*overrides)
     found += missing(declared, environ)
     values = {entry.key: value_of(expand(entry.value, environ)) for entry in declared.entries}
     variables = {name: environ[name] for name, _ in references(declared) if name in environ}
-    engine = _engine(top, keeps_all, found)
-    return Settings(top.text("name") or "", top.text("version") or "", engine, {**values, **overrides}, variables)
+    engine = _engine(top, _keeps_all(doc), found)
+    name, version = top.text("name") or "", top.text("version") or ""
+    return Settings(name, version, engine, {**values, **overrides}, variables, packages)
 
 
 def parse_vars(text: str) -> Result[Mapping[str, Value], Problems]:
@@ -135,15 +137,3 @@ def _engine(top: Options, keeps_all: bool, found: list[Problem]) -> Engine:
         on_source_drift=top.text("on_source_drift") or "ignore",
         keep_last=None if keeps_all else retention.integer("keep_last"),
     )
-
-
-def _check_packages(top: Options, found: list[Problem]) -> None:
-    what = "an entry of connectors"
-    for item in top.elements("connectors"):
-        entry = read_options(as_map(item, what, Code.BAD_YAML, found), _PACKAGE, what, Code.BAD_YAML, found)
-        package = entry.text("package")
-        if package and package.lower() not in map(str.lower, _BUILT_IN):
-            hint = suggest(
-                package, _BUILT_IN, "install the connector's Python package beside pz, and remove this entry"
-            )
-            found.append(Problem(Code.PACKAGE_UNAVAILABLE, f"package '{package}' is not built in", item.at, hint))

@@ -15,8 +15,9 @@ from pz_pure.compile.project import compile_project
 from pz_pure.document import Value
 from pz_pure.plan.selection import Selection, select
 from pz_pure.problems import Problems
-from pz_pure.project.load import load
+from pz_pure.project.load import load, settings_with_packages
 from pz_pure.project.model import Project
+from pz_pure.spec import Specs
 from pz_shell.store.project_files import read_project
 from pz_shell.store.target import write_manifest
 
@@ -44,10 +45,21 @@ class Compiled(NamedTuple):
     """The selected ones, in topological order."""
 
 
+def available_specs(workspace: Workspace, files: Mapping[str, str]) -> tuple[Specs, Problems]:
+    """The project's restored connectors, then those beside pz; and what keeps a package from being used."""
+    if (settings := settings_with_packages(files)) is None:
+        return workspace.registry, ()
+    from pz_shell.packages.restored import with_restored
+
+    return with_restored(workspace.registry, workspace.directory, settings)
+
+
 def load_project(workspace: Workspace) -> Result[Project, Problems]:
-    return read_project(workspace.directory).bind(
-        lambda files: load(files, workspace.registry, workspace.vars, workspace.environ)
-    )
+    def loaded(files: Mapping[str, str]) -> Result[Project, Problems]:
+        specs, unrestored = available_specs(workspace, files)
+        return load(files, specs, workspace.vars, workspace.environ, unrestored)
+
+    return read_project(workspace.directory).bind(loaded)
 
 
 def manifest_of(workspace: Workspace) -> Result[Manifest, Problems]:

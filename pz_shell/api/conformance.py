@@ -24,8 +24,10 @@ def trial(
     read: Callable[[str], Settings] = lambda _: {},
     write: Callable[[str], Settings] = lambda _: {},
     witness: Callable[[str], Sequence[object]] | None = None,
+    prefix: str = "",
+    sample: str | None = None,
 ) -> Trial:
-    """`connection` points at an empty target. `read` and `write` give an entity's options."""
+    """The target must hold no entity that starts with `prefix`. `read` and `write` give an entity's options."""
     spec = plugin.spec
     return Trial(
         spec,
@@ -35,6 +37,8 @@ def trial(
         lambda entity: _checked(read(entity), spec.read),
         lambda entity: _checked(write(entity), spec.write),
         witness,
+        prefix,
+        sample,
     )
 
 

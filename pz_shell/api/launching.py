@@ -1,6 +1,7 @@
 """What `run`, `test` and `retry` share: everything up to the point where a run may begin."""
 
 from collections.abc import Callable
+from contextlib import ExitStack
 from functools import partial
 from typing import NamedTuple
 
@@ -19,7 +20,7 @@ from pz_pure.state.advance import claims, range_problems, scopes_needed
 from pz_shell.api.compiling import Workspace, load_project
 from pz_shell.api.planning import write_target
 from pz_shell.api.stores import using_store
-from pz_shell.execute.connections import Connections, connections_for
+from pz_shell.execute.connections import Connections, close_hosted, connections_for
 from pz_shell.execute.pool import in_background
 from pz_shell.execute.rehearse import rehearse
 from pz_shell.execute.run import Controls, Outcome, Ready, Run, Stopwatch
@@ -47,7 +48,8 @@ def launch(
     def exclusively(sound: _Sound, store: LocalStore) -> Result[Outcome, Problems]:
         writes = request.verb == "run"
         wanted = claims(sound.plan.manifest, sound.selected, sound.connections.targets) if writes else {}
-        with store.claiming(watch.run_id, wanted) as taken:
+        with ExitStack() as stack, store.claiming(watch.run_id, wanted) as taken:
+            stack.callback(close_hosted, sound.plan.manifest)
             if taken:
                 message = f"run {listed(sorted(set(taken.values())))} is working on {listed(sorted(taken))}"
                 return Failure((Problem(Code.BUSY, message, None, "wait for it to end; nothing was read or written"),))

@@ -14,7 +14,7 @@ FLAGS = {
     "fail_fast": ("--fail-fast", "stop everything at the first failure"),
     "log_format": ("--log-format text|json", "json prints one event per line, and nothing else, on stdout"),
     "connect": ("--connect", "also reach every connection, and compare each source with its contract or baseline"),
-    "no_lock_check": ("--no-lock-check", "accepted for PipelineZ's scripts; pz has no lock file to check"),
+    "no_lock_check": ("--no-lock-check", "accepted for PipelineZ's scripts; packages are checked all the same"),
     "full_refresh": (
         "--full-refresh",
         "read as on a first run, whatever state or staging there is; targets are not emptied",
@@ -40,8 +40,15 @@ FLAGS = {
     "yes": ("--yes", "do not ask; required without a terminal"),
     "template": ("-t, --template ID", "what to start from (default: minimal)"),
     "list_templates": ("--list-templates", "list the templates"),
+    "update": (
+        "--update",
+        "choose versions and commits afresh and accept changed files, for the packages named or all",
+    ),
+    "add_platform": ("--add-platform", "keep the pinned versions, and also pin their files for this system and Python"),
+    "config": ("--config FILE", "YAML with the `connection`, `read` and `write` options to test with"),
 }
 _POSITIONAL = {"names": "[NAME...]", "name": "[NAME]", "key": "KEY", "only": "[KEY]", "keys": "[KEY...]"}
+_POSITIONAL |= {"packages": "[PACKAGE...]", "target": "TARGET"}
 
 
 def overview() -> str:

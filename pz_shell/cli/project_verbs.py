@@ -124,17 +124,3 @@ def ls(*, project: str = ".", vars: str = "{}", select: str = UNSET) -> int:
     return finish(
         workspace_of(project, vars).bind(lambda workspace: compiling.ls(workspace, selection_of(select))), show
     )
-
-
-def connectors(*, project: str = ".", vars: str = "{}") -> int:
-    """List the installed connectors and what they can do.
-
-    Examples:
-      pz connectors
-    """
-    from pz_shell.api import connectors as api
-    from pz_shell.cli.tables import connectors_text
-
-    return finish(
-        workspace_of(project, vars), lambda workspace: say(connectors_text(api.connectors(workspace.registry)))
-    )

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from pz_shell.cli import cdc_verbs as cdc
+from pz_shell.cli import connector_verbs as connector
 from pz_shell.cli import project_verbs as project
 from pz_shell.cli import run_verbs as run
 from pz_shell.cli import state_verbs as state
@@ -13,6 +14,6 @@ VERBS: dict[str, Callable[..., int]] = {
         *(project.init, project.validate, project.compile, project.plan, project.ls),
         *(run.run, run.test, run.retry, state.runs, state.clean),
         *(state.state_show, state.state_set, state.state_rollback, state.state_clear, state.schema_accept),
-        *(cdc.cdc_status, cdc.cdc_drop, project.connectors),
+        *(cdc.cdc_status, cdc.cdc_drop, connector.restore, connector.connectors, connector.connector_test),
     )
 }

@@ -13,7 +13,7 @@ from returns.methods import partition
 from returns.result import Failure, Result, Success
 
 from pz_connectors.abi import Connector, Plugin
-from pz_connectors.registry import Registry
+from pz_connectors.registry import HostedSpec, Registry
 from pz_pure.codes import Code
 from pz_pure.compile.endpoints import location, two_writers
 from pz_pure.compile.manifest import Manifest, SinkWrite
@@ -24,7 +24,7 @@ from pz_pure.project.connections import resolve, secrets_in
 from pz_pure.project.model import Connection
 from pz_pure.project.variables import references
 from pz_pure.run.resume import target_digest
-from pz_pure.spec import Capability
+from pz_pure.spec import Capability, ConnectorSpec, Driver
 
 
 class Connections(NamedTuple):
@@ -46,7 +46,7 @@ def connections_for(
     pairs = list(zip(used, resolved, strict=True))
     secrets = [secret for connection, options in pairs for secret in secrets_in(options, connection.spec)]
     variables = {name: environ[name] for connection in used for name, _ in references(connection.options.doc)}
-    connectors = {c.name: _opener(registry.plugin(c.spec.name), options, project) for c, options in pairs}
+    connectors = {c.name: _opener(registry.plugin_of(c.spec), options, project) for c, options in pairs}
     by_name = {connection.name: options for connection, options in pairs}
     sinks = {
         name: n.work for name, n in manifest.nodes.items() if isinstance(n.work, SinkWrite) and n.connection in by_name
@@ -60,9 +60,19 @@ def connections_for(
     )
 
 
+def close_hosted(manifest: Manifest) -> None:
+    """Ends the processes of restored connectors now. Otherwise they end once nothing refers to the manifest."""
+    for connection in manifest.connections.values():
+        if isinstance(connection.spec, HostedSpec):
+            connection.spec.close()
+
+
+def missing_modules(spec: ConnectorSpec) -> Driver | None:
+    return spec.driver if spec.driver and not all(map(find_spec, spec.driver.modules)) else None
+
+
 def missing_driver(connection: Connection) -> Problem | None:
-    driver = connection.spec.driver
-    if driver is None or all(map(find_spec, driver.modules)):
+    if (driver := missing_modules(connection.spec)) is None:
         return None
     message = f"connection {connection.name} needs the driver of connector {connection.spec.name}"
     return Problem(Code.CONNECTOR_MISSING, message, connection.options.doc.at, f"pip install '{driver.requirement}'")
@@ -82,6 +92,8 @@ def _target(name: str, sink: SinkWrite, manifest: Manifest, options: Options, pr
 
 def _opener(plugin: Plugin, options: Options, project: Path) -> Callable[[], Connector]:
     lock, connect = threading.Lock(), cache(lambda: plugin.connect(options, project))
+    if isinstance(plugin.spec, HostedSpec):  # This only starts a process, which gets ready while pz plans.
+        connect()
 
     def opened() -> Connector:
         with lock:

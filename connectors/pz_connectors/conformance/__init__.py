@@ -1,11 +1,11 @@
-"""The conformance suite: what every connector that writes, and can read back what it wrote, must do.
+"""The conformance suite: what every connector must do.
 
 Each vector is a function of a Trial. `pz_shell.api.conformance` supplies the trial.
 """
 
 from collections.abc import Callable, Mapping
 
-from pz_connectors.conformance import matrix, vectors
+from pz_connectors.conformance import matrix, samples, vectors
 from pz_connectors.conformance.trial import NotApplicable, Trial
 
 __all__ = ["VECTORS", "NotApplicable", "Trial"]
@@ -30,6 +30,9 @@ VECTORS: Mapping[str, Callable[[Trial], None]] = {
         vectors.settle_never_contradicts_what_happened,
         vectors.merge_updates_inserts_and_keeps,
         vectors.an_older_row_never_overwrites,
+        samples.a_read_can_be_repeated,
+        samples.pruning_keeps_every_row,
+        samples.the_columns_alone_agree_with_a_read,
         matrix.values_survive,
         matrix.another_client_reads_the_same,
     )

@@ -67,7 +67,7 @@ def _as_sql(value: object, kind: str) -> str:
 
 def _agree(trial: Trial, entity: str, kind: str, expected: Rows) -> None:
     assert trial.witness
-    seen = ", ".join(f"{_as_sql(value, kind)}::{kind}::VARCHAR" for value in trial.witness(entity))
+    seen = ", ".join(f"{_as_sql(value, kind)}::{kind}::VARCHAR" for value in trial.witness(trial.prefix + entity))
     with trial.context() as context:
         expect((kind, *context.sql.rows(f"SELECT {seen}")[0]), (kind, *(text for _, text in expected)))
     expect(trial.read(entity, {"id": "bigint", "v": kind}), expected)

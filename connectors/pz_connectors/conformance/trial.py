@@ -49,6 +49,10 @@ class Trial:
     write_options: Callable[[str], Options]
     witness: Callable[[str], Sequence[object]] | None = None
     """Reads an entity with another client: its column `v` in the order of `id`, as text, bytes or numbers."""
+    prefix: str = ""
+    """Starts the name of each entity, so that the target need not be empty."""
+    sample: str | None = None
+    """An entity that already holds rows, for a connector that cannot write its own."""
 
     @property
     def takes_query(self) -> bool:
@@ -63,6 +67,7 @@ class Trial:
         if strategy != "append":
             self.needs(Capability.REPLACE if strategy == "replace" else Capability.MERGE)
         keys = ("id",) if strategy == "merge" else ()
+        entity = self.prefix + entity
         write = Write(strategy, keys, (), "fail_on_change", self.write_options(entity), order_by=order_by)
         return WriteRequest(entity, write, f"{next(_TOKENS):032x}")
 
@@ -92,23 +97,27 @@ class Trial:
         bounds: Bounds | None = None,
     ) -> Rows:
         """As the engine would stage them, as text and in order."""
-        self.needs(Capability.NATIVE_SCAN if self.native else Capability.ARROW_READ)
         contract = tuple(Column(name, parse_type(kind)) for name, kind in (columns or PAIR).items())
-        request = ReadRequest(
-            entity, Read(contract, self.read_options(entity)), pushdown or Pushdown(), self.native, bounds=bounds
-        )
+        request = self.reading(self.prefix + entity, contract)
+        return self.staged(request._replace(pushdown=pushdown or Pushdown(), bounds=bounds))[1]
+
+    def reading(self, entity: str, contract: tuple[Column, ...] | None = None) -> ReadRequest:
+        self.needs(Capability.NATIVE_SCAN if self.native else Capability.ARROW_READ)
+        return ReadRequest(entity, Read(contract, self.read_options(entity)), native=self.native)
+
+    def staged(self, request: ReadRequest) -> tuple[tuple[Column, ...], Rows]:
         with self.context() as context, self.context() as engine:
             data = self.connector.read(request, context)
             query = proved(data, engine.sql) if isinstance(data, Scan) else engine.sql.receive(data)
-            staged = landing(query.sql, query.columns, contract, request.pushdown, False, bounds)
+            staged = landing(query.sql, query.columns, request.read.contract, request.pushdown, False, request.bounds)
             if isinstance(staged, NodeError):
                 raise ConnectorError(*staged)
-            return engine.sql.rows(f"SELECT COLUMNS(*)::VARCHAR FROM (FROM ({staged.sql}) ORDER BY ALL)")
+            return query.columns, engine.sql.rows(f"SELECT COLUMNS(*)::VARCHAR FROM (FROM ({staged.sql}) ORDER BY ALL)")
 
 
 def expect(actual: object, expected: object) -> None:
     if actual != expected:
-        raise AssertionError(f"expected {expected!r}, got {actual!r}")
+        raise AssertionError(f"expected {expected!r:.500}, got {actual!r:.500}")
 
 
 def expect_error(action: Callable[[], object], *kinds: type[Exception]) -> None:

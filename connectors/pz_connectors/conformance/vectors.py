@@ -22,7 +22,7 @@ _OLD_ROWS, _NEW_ROWS = [("1", "a"), ("2", "b"), ("3", "c")], [("9", "z")]
 
 
 def probe_passes(trial: Trial) -> None:
-    trial.connector.probe(writes=True)
+    trial.connector.probe(writes=trial.spec.can(Capability.NATIVE_COPY, Capability.ARROW_WRITE))
 
 
 def many_batches_arrive(trial: Trial) -> None:

@@ -1,0 +1,1 @@
+"""Connector packages on disk: fetching them, installing them, and finding them again."""

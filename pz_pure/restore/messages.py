@@ -2,13 +2,22 @@
 
 import re
 
-_WIDEST = 300
+_WIDEST = 1000
 
 
 def last_lines(output: str, most: int) -> str:
     """Indented, each after a line break, and without a URL's credentials. No line is cut, lest a secret be."""
     lines = [line.rstrip() for line in re.sub(r"://[^/\s]*@", "://", output).split("\n") if line.strip()]
     return "".join(f"\n    {line if len(line) <= _WIDEST else '(a long line)'}" for line in lines[-most:])
+
+
+def complaint(output: str, scratch: str) -> str:
+    """What pip or git said from its first error on, and the warning before that, as of an index that is down."""
+    error = re.search(r"(?mi)^ *(?:error|fatal):", output)
+    before, said = (output[: error.start()], output[error.start() :]) if error else ("", output)
+    said = re.sub(r"(?ms)^To fix this you could try to:.*", "", said)
+    said = "\n".join([*re.findall(r"(?m)^ *WARNING: .*", before)[-1:], said])
+    return last_lines(re.sub(rf"(?:file://)?{re.escape(scratch)}/", "", said), 24)
 
 
 def crash_message(package: str, ending: str, output: str) -> str:

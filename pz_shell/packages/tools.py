@@ -7,16 +7,17 @@ import zipfile
 from collections.abc import Mapping
 from importlib.metadata import version
 from pathlib import Path
+from subprocess import DEVNULL, PIPE, STDOUT
 from typing import Any
 
 from pz_pure.codes import Code
 from pz_pure.problems import Refusal
 from pz_pure.project.packages import Package, normal_name
-from pz_pure.restore.messages import last_lines
+from pz_pure.restore.messages import complaint
 from pz_pure.restore.pinning import Wheel
 from pz_shell.packages.contents import file_hash, is_buildable
 
-_PIP = (sys.executable, "-P", "-m", "pip", "--quiet", "--no-input", "--no-color", "--disable-pip-version-check")
+_PIP = (sys.executable, "-P", "-m", "pip", "--no-input", "--no-color", "--disable-pip-version-check")
 _OTHER_REPOSITORY = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
 """Set inside a git hook, where they would turn a checkout on the user's own files."""
 
@@ -52,15 +53,16 @@ class Tools:
         return Refusal(Code.RESTORE_FAILED, f"package {self._package.name} {cause}", self._package.at, hint)
 
     def _run(self, failure: str, hint: str, *command: str | Path, cwd: Path | None = None) -> str:
+        """Returns the last line of the output."""
         try:
             done = subprocess.run(
-                command, cwd=cwd, env=self._environ, stdin=subprocess.DEVNULL, capture_output=True, errors="replace"
+                command, cwd=cwd, env=self._environ, stdin=DEVNULL, stdout=PIPE, stderr=STDOUT, errors="replace"
             )
         except OSError as error:
             raise self.refusal(f"{failure}: {error}", f"install {command[0]}") from None
         if done.returncode:
-            raise self.refusal(f"{failure}:{last_lines(done.stdout + done.stderr, 20)}", hint)
-        return done.stdout.strip()
+            raise self.refusal(f"{failure}:{complaint(done.stdout, str(self.scratch))}", hint)
+        return done.stdout.strip().rpartition("\n")[2]
 
     def _file(self, name: str, text: str) -> str:
         (self.scratch / name).write_text(text, encoding="utf-8")

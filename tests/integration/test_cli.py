@@ -150,6 +150,34 @@ def test_connectors(project):
     )
 
 
+def test_connector_test(project):
+    project.write({"t.yml": "connection: {folder: '${FOLDER}'}\n"})
+    assert (
+        " passed, 0 failed"
+        in project.pz("connector", "test", "toy", "--config", "t.yml", env={"FOLDER": str(project / "f")}).stdout
+    )
+    assert all(name.startswith("pz_test_") for name in project.files("f")) and project.files("f")
+    project.write({"t.yml": "connection: {password: hunter42}\nwrite: {fault: publish_early}\n"})
+    output = project.pz("connector", "test", "toy", "--config", "t.yml", code=1).stdout
+    assert "FAIL probe_passes: PZ0501: refused: ***" in output and "hunter42" not in output
+    assert "FAIL nothing_shows_before_commit_or_after_abort: expected" in output
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["tyo"], "PZ0305"),
+        (["broken"], "fails to import"),
+        (["postgres"], "needs 'host'"),
+        (["toy", "--config", "absent.yml"], "PZ0101"),
+        (["toy", "--config", "t.yml"], "(t.yml:2) — hint: did you mean fault?"),
+    ],
+)
+def test_connector_test_that_cannot_start(project, arguments, message):
+    output = project.write({"t.yml": "write:\n  falt: x\n"}).pz("connector", "test", *arguments, code=2)
+    assert message in output.stderr and not output.stdout
+
+
 def test_ndjson_events_and_run_results(sample):
     sample.write({"data/customers.csv": "Customers\n\nid,email,country\n1,,NL\n"}).engine("force_universal: true")
     events = [

@@ -1,16 +1,18 @@
 """The script that a package's process starts with, in an interpreter that sees only the standard library.
 
-It is lent the running pz's ABI. The libraries that the ABI imports are then forgotten, so that the package's imports
+It is lent the running pz's ABI. The libraries that the ABI imports are then hidden, so that the package's imports
 find its own versions. Only pyarrow is lent besides, and only if the package has none.
 """
 
+import builtins
 import json
 import os
 import signal
 import site
 import sys
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from importlib.machinery import ModuleSpec, PathFinder
+from typing import Any
 
 
 class Lender:
@@ -21,6 +23,18 @@ class Lender:
 
     def find_spec(self, name: str, _path: object = None, _target: object = None) -> ModuleSpec | None:
         return PathFinder.find_spec(name, [self._folders[name]]) if name in self._folders else None
+
+
+def reserve(names: Collection[str], packages: Collection[str]) -> None:
+    """From now on, only those packages' modules get these modules. Any other importer loads its own."""
+    reserved, usual = {name: sys.modules.pop(name) for name in names}, builtins.__import__
+
+    def choosy(name: str, globals: Any = None, locals: Any = None, fromlist: Any = (), level: int = 0) -> Any:
+        if name in reserved and globals and globals.get("__name__", "").partition(".")[0] in packages:
+            return reserved[name if fromlist else name.partition(".")[0]]
+        return usual(name, globals, locals, fromlist, level)
+
+    builtins.__import__ = choosy
 
 
 def end_with_pz(descriptor: int) -> None:
@@ -44,9 +58,8 @@ def main(descriptor: int, environment: str, abi: Mapping[str, str], spare: Mappi
     from pz_connectors.hosting.guest import Guest
 
     sys.path[:] = standard
-    for name in sys.modules.keys() - present:
-        if name.partition(".")[0] not in (*abi, *sys.stdlib_module_names):
-            del sys.modules[name]
+    common = {*abi, *sys.stdlib_module_names}
+    reserve([name for name in sys.modules.keys() - present if name.partition(".")[0] not in common], abi)
     site.addsitedir(environment)
     sys.meta_path.append(Lender(spare))
     Guest(descriptor).peer.listen()

@@ -44,3 +44,4 @@ def table(job: Path, bins: Mapping[str, Path], runs: int) -> Iterator[str]:
         pair = [Contender("pz", at, command, leftovers, _rows_moved, label=label) for label, at in projects.items()]
         inside, hosted = (each.seconds for each in race(pair, bins, runs).values())
         yield f"| {title} | {inside:.2f} s | {hosted:.2f} s | {hosted - inside:+.2f} s |"
+    subprocess.run([bins["pz"] / "pip", "uninstall", "--quiet", "--yes", "pz-feather"], check=True)

@@ -19,10 +19,10 @@ PACKAGE = (
     Option("subdirectory", "text", "with `git`: the package's folder in the repository"),
 )
 NAME = r"[A-Za-z0-9](?:[A-Za-z0-9._-]{0,98}[A-Za-z0-9])?"
-_NAMED = re.compile(rf"({NAME})(\[{NAME}(?:, ?{NAME})*\])?")
+_NAMED = rf"({NAME})(\[{NAME}(?:, ?{NAME})*\])?"
 _CLAUSE = r" *(?:[=!~<>]=|[<>]) *[0-9][0-9A-Za-z.*+!_-]*"
-_VERSIONS = re.compile(rf"{_CLAUSE}(?: *,{_CLAUSE})*")
-_CREDENTIAL = re.compile(r"https?://[^/]*@|://[^/@]*:[^/]*@", re.IGNORECASE)
+_VERSIONS = rf"{_CLAUSE}(?: *,{_CLAUSE})*"
+_CREDENTIAL = r"(?i)https?://[^/]*@|://[^/@\[]*:(?![0-9]*/).*@"
 _SOURCES: dict[str, Source] = {"version": "index", "path": "path", "git": "git"}
 _BUILT_IN = [
     f"Pz.Connector.{name}"
@@ -82,16 +82,16 @@ def _package(entry: Options) -> Package:
 
 def _mistakes(entry: Options) -> Iterator[tuple[str, str, str]]:
     """Each with its key and its next step. Values stay out of the messages, since a URL may hold a password."""
-    named, url = _NAMED.fullmatch(entry.text("package") or ""), entry.text("git")
+    named, url = re.fullmatch(_NAMED, entry.text("package") or ""), entry.text("git")
     if not named:
         yield "package", "'package' is not a package's name", "give only the name here, then `version`, `path` or `git`"
     elif normal_name(named[1]) == "pz":
         yield "package", "pz itself is not a connector package", "remove this entry"
     if sum(bool(entry.text(key)) for key in _SOURCES) != 1:
         yield "package", "a package needs exactly one of version, path and git", "say where it comes from, once"
-    if entry.text("version") and not _VERSIONS.fullmatch(_versions(entry)):
+    if entry.text("version") and not re.fullmatch(_VERSIONS, _versions(entry)):
         yield "version", "'version' is not a version or a range", "write it like 1.2.0 or '>=1.2,<2'"
-    if url and _CREDENTIAL.search(url):
+    if url and re.search(_CREDENTIAL, url):
         yield "git", "the git URL holds a credential", "remove it, and use a git credential helper or an SSH key"
     for key in ("ref", "subdirectory"):
         if entry.text(key) and not url:

@@ -35,13 +35,12 @@ def hosted_spec(host: Host, version: str, described: Described) -> HostedSpec:
     return HostedSpec(**parts, package=host.package, version=version, connect=connect, close=host.close)
 
 
-def _rule(host: Host, described: Described, name: str, *args: Any) -> Any:
+def _rule(host: Host, described: Described, name: str, subject: Side | Options, *args: Any) -> Any:
     """No node is there to mask a failure, or to say whose it is."""
-    for options in (each.connection if isinstance(each, Side) else each for each in args):
-        if isinstance(options, Options):
-            host.keep_secret(options, described.spec)
+    connection, own = (subject.connection, subject.options) if isinstance(subject, Side) else (subject, subject)
+    host.keep_secret(connection, described.spec)
     try:
-        return host.call("rule", described.entry, name, *args)
+        return host.call("rule", described.entry, name, subject, *args)
     except Exception as error:
         crashed = isinstance(error, ConnectorError) and error.error.code is Code.CONNECTOR_CRASHED
         cause = str(error) if crashed else host.mask(f"{type(error).__name__}: {error}")
@@ -49,7 +48,7 @@ def _rule(host: Host, described: Described, name: str, *args: Any) -> Any:
         message = f"the rule `{name}` of connector {described.spec.name} failed: {cause}"
         hint = f"tell the author of package {host.package}"
         if name.startswith("review"):
-            return (Problem(code, message, args[0].options.doc.at, hint),)
+            return (Problem(code, message, own.doc.at, hint),)
         raise ConnectorError(code, message, hint) from None
 
 

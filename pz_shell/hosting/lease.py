@@ -56,7 +56,7 @@ class Lease:
 
         peer, began, telling = self.process.peer, time.monotonic(), in_thread(tell)
         while not peer.closed and (telling.is_alive() or peer.calls or self.open_writes):
-            patient = self.settling or not peer.calls
+            patient = not peer.calls or self.settling
             if time.monotonic() - began > (_SETTLING if patient else _GRACE):
                 break
             time.sleep(_POLL)

@@ -48,7 +48,7 @@ class Process:
                 "environment": str(environment),
                 "abi": _folders("pz_pure", "pz_connectors"),
                 "spare": _folders("pyarrow"),
-                "path": sys.path,
+                "path": list(map(str, sys.path)),
             }
             self._child = subprocess.Popen(
                 [sys.executable, "-I", "-S", "-u", "-X", "faulthandler", _BOOT, json.dumps(setup)],

@@ -101,7 +101,7 @@ class Tools:
 
     def install(self, requirements: str, constraints: str, target: Path, pinned: bool) -> Any:
         """Returns pip's report."""
-        failure, hint = "cannot be installed", "check its name and version, and the indexes that pip is set up with"
+        failure, hint = "cannot be installed", "check its name, version and dependencies, and pip's indexes"
         if pinned:
             failure = "cannot be installed as pinned"
             hint = (

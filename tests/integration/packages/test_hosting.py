@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import threading
 
@@ -174,6 +175,11 @@ def test_a_spec_without_rules_is_read_without_its_package(project):
     next(project.path.glob(".pz/packages/*/toy.py")).write_text("raise SystemExit")
     project.append("connections.yml", "toy: {connector: toy, port: 0}\n")
     assert "'port' in connection toy must be" in project.pz("ls", code=2).stderr
+
+
+def test_a_project_without_packages_imports_nothing_for_them(sample):
+    imported = sample.pz("run", "--all", env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr
+    assert "pz_shell.execute" in imported and not re.search(r"pz_\w+\.(hosting|packages|restore)", imported)
 
 
 def test_scans_sql_tokens_and_notes_cross_the_boundary(project):

@@ -94,9 +94,10 @@ def test_a_restore_pins_and_a_later_one_installs_exactly_that(acme, index):
     assert acme.run().rows("p") == [("2.0",)] and len(environments(acme)) == 1
     assert not [path for path in index.asked if re.search("/pz[/-]$|/pz-99", path)]
 
-    declaring(acme, "package: pz-acme, version: 1.0")
+    publish(index, "0.9", ["lib; extra == 'fast'"])
+    declaring(acme, "package: 'pz-acme[fast]', version: 0.9")
     assert "has changed since it was pinned" in acme.pz("ls", code=2).stderr
-    assert "installed pz-acme 1.0" in restore(acme, index)
+    assert "installed pz-acme 0.9" in restore(acme, index) and list(pins(acme)["pz-acme"]["dependencies"]) == ["lib"]
     restore(declaring(acme), index)
     assert (pins(acme), environments(acme)) == ({}, [])
 

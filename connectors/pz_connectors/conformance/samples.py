@@ -18,17 +18,25 @@ def _sample(trial: Trial) -> ReadRequest:
     return trial.reading(f"{trial.prefix}t")
 
 
+def _steady(trial: Trial, request: ReadRequest) -> list[tuple[str, Counter[object]]]:
+    """The columns that two reads agree on, with their values. The others may tell when a row was fetched."""
+    (columns, rows), (columns_again, again) = trial.staged(request), trial.staged(request)
+    expect((columns_again, len(again)), (columns, len(rows)))
+    first, second = ([Counter(values) for values in zip(*each, strict=True)] for each in (rows, again))
+    steady = [(columns[at].name, values) for at, values in enumerate(first) if values == second[at]]
+    if not steady:
+        raise AssertionError(f"expected {request.entity} to hold rows, and the same ones each time")
+    return steady
+
+
 def a_read_can_be_repeated(trial: Trial) -> None:
-    first = trial.staged(request := _sample(trial))
-    if not first[1]:
-        raise AssertionError(f"expected rows in {request.entity}")
-    expect(trial.staged(request), first)
+    _steady(trial, _sample(trial))
 
 
 def pruning_keeps_every_row(trial: Trial) -> None:
-    columns, rows = trial.staged(request := _sample(trial))
-    _, pruned = trial.staged(request._replace(pushdown=Pushdown((fold(columns[-1].name),))))
-    expect(Counter(pruned), Counter(row[-1:] for row in rows))
+    name, values = _steady(trial, request := _sample(trial))[-1]
+    _, pruned = trial.staged(request._replace(pushdown=Pushdown((fold(name),))))
+    expect(Counter(value for (value,) in pruned), values)
 
 
 def the_columns_alone_agree_with_a_read(trial: Trial) -> None:

@@ -6,13 +6,13 @@ from pathlib import Path
 
 from clize import ArgumentError, run
 
-from benchmarks import capture, memory, recovery, transfers
+from benchmarks import capture, hosting, memory, recovery, transfers
 from benchmarks import jobs as races
 from benchmarks.environments import SLING, install, version
 from benchmarks.measure import race
 
 JOBS = races.JOBS | recovery.JOBS | transfers.JOBS
-_TABLES = {"memory": memory.table, "cdc": capture.table}
+_TABLES = {"memory": memory.table, "cdc": capture.table, "hosting": hosting.table}
 _PACKAGES = {"pz": "pz", "dlt": "dlt", "dbt": "dbt-core", "sling": SLING}
 
 
@@ -20,7 +20,7 @@ def main(*jobs: str, runs: int = 5, work: str = str(Path(__file__).with_name(".w
     """Time pz beside its peers.
 
     :param jobs: tiny, compile, run, csv, quiet, retry, pg_parquet, pg_pg, merge, mysql_pg, csv_mysql, or
-        sqlite_parquet, all of them if none is named; or only memory, or only cdc
+        sqlite_parquet, all of them if none is named; or only one of memory, cdc and hosting
     :param runs: how many runs each median is of
     :param work: where environments, data and outputs go
     """

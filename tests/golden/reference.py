@@ -5,7 +5,7 @@ import json
 from pz_connectors.localfiles import PLUGIN
 from pz_connectors.registry import Registry
 from pz_pure.codes import Code
-from pz_pure.project import connections, entities, resilience, settings, sidecars, state, sync
+from pz_pure.project import connections, entities, packages, resilience, settings, sidecars, state, sync
 from pz_shell.cli import manual
 from pz_shell.cli.verbs import VERBS
 
@@ -41,6 +41,7 @@ def options():
     spec = PLUGIN.spec
     sections = [
         ("## project.yml", settings.PROJECT),
+        ("### connectors", packages.PACKAGE),
         ("### engine", settings.ENGINE),
         ("### engine.duckdb", settings.DUCKDB),
         ("### engine.breaker", resilience.BREAKER),

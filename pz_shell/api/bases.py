@@ -1,22 +1,26 @@
 """The version that a project is compared with: a git ref, or a saved manifest."""
 
+from collections import ChainMap
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple, cast
 
 from returns.result import Failure, Result, Success
 
 from pz_pure.artifacts.outline import Outline, Settings, outline_of, parse_manifest
 from pz_pure.artifacts.plan_json import parse_steps
 from pz_pure.codes import Code
+from pz_pure.compile.calls import RunConstants
 from pz_pure.compile.manifest import Manifest
+from pz_pure.compile.project import compile_project
 from pz_pure.compile.render import Trees
 from pz_pure.plan.selection import Selection, refs_in
 from pz_pure.problems import Place, Problem, Problems
 from pz_pure.project import settings
+from pz_pure.project.load import load
 from pz_pure.review.diff.changes import classify
-from pz_shell.api.compiling import Workspace, compile_texts
+from pz_shell.api.compiling import Workspace
 from pz_shell.store.git import read_project_at
 
 
@@ -28,15 +32,22 @@ class Base(NamedTuple):
     """For a saved manifest, what the plan.json beside it says."""
 
 
-def base_of(workspace: Workspace, ref: str, trees: Trees | None = None) -> Result[Base, Problems]:
-    """A manifest's path starts at the current directory."""
+def base_of(workspace: Workspace, head: Manifest, ref: str, trees: Trees | None = None) -> Result[Base, Problems]:
+    """A manifest's path starts at the current directory. A ref is compiled with the head's restored connectors."""
     if ref.endswith(".json"):
         return _saved(Path(ref))
 
     def compiled(files: dict[str, str]) -> Result[Base, Problems]:
         if settings.FILE not in files:
             return Success(Base({}, None))
-        return compile_texts(workspace, files, trees).map(lambda manifest: Base(outline_of(manifest), manifest))
+        specs = ChainMap(
+            {each.spec.name: each.spec for each in head.connections.values()}, cast("Any", workspace.registry)
+        )
+        return Result.do(
+            Base(outline_of(manifest), manifest)
+            for project in load(files, specs, workspace.vars, workspace.environ)
+            for manifest in compile_project(project, workspace.environ, RunConstants(), trees)
+        )
 
     def at_ref(problems: Problems) -> Problems:
         return tuple(replace(p, at=Place(f"{ref}:{p.at.file}", p.at.line)) if p.at else p for p in problems)
@@ -62,7 +73,7 @@ def with_changes(workspace: Workspace, manifest: Manifest, selection: Selection)
     """The selection, knowing which nodes each `changed:REF` in it stands for."""
     head, changed = outline_of(manifest), []
     for ref in refs_in(selection):
-        if isinstance(base := base_of(workspace, ref), Failure):
+        if isinstance(base := base_of(workspace, manifest, ref), Failure):
             return Failure(base.failure())
         changed.append((ref, tuple(name for name in classify(base.unwrap().outline, head) if name in head)))
     return Success(selection._replace(changed=tuple(changed)))

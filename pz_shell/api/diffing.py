@@ -48,7 +48,7 @@ def diff(
     return Result.do(
         report
         for head in manifest_of(workspace, trees)
-        for old in base_of(workspace, base, trees)
+        for old in base_of(workspace, head, base, trees)
         for report in with_data(old, head, _report(workspace, old, head))
     )
 

@@ -18,6 +18,7 @@ from pz_pure.samples.privacy import redactions, secrets_of
 from pz_pure.sqltext import fold, literal, staged
 from pz_shell.api.compiling import Workspace, load_project
 from pz_shell.execute.ended import LATEST, EndedRun, ended_run
+from pz_shell.execute.stoppable import stoppable
 from pz_shell.workbench.protocol import Session
 
 T = TypeVar("T")
@@ -106,7 +107,8 @@ def _reading(
     try:
         with ended_run(workspace.directory, run, project.engine if project else None, absent) as ended:
             try:
-                return action(ended, _Hidden(redactions(ended.marks, project), secrets))
+                hidden = _Hidden(redactions(ended.marks, project), secrets)
+                return stoppable(lambda: action(ended, hidden), ended.session.interrupt)
             except SqlError as error:
                 problem = _explained(str(error), ended, absent, failed)
     except Refusal as refusal:

@@ -20,6 +20,7 @@ from pz_shell.api.compiling import Workspace, load_project
 from pz_shell.api.looking import Preview, out_of_range, take_sample
 from pz_shell.execute import fresh
 from pz_shell.execute.connections import Connections, connections_for
+from pz_shell.execute.stoppable import stoppable
 from pz_shell.workbench.sealed import modest_workbench
 
 
@@ -65,7 +66,7 @@ def _run(
     with modest_workbench(workspace.directory, manifest.engine) as (workbench, session, scratch):
         error = fresh.land_sources(plan, connections, workbench, scratch, hear)
         cut = [] if error else [fresh.trim(session, source, rows) for source in manifest.sources(plan.steps)]
-        if error := error or fresh.build_pipelines(plan, session):
+        if error := error or stoppable(lambda: fresh.build_pipelines(plan, session), session.interrupt):
             return NodeError(error.code, safe(error.message), error.hint and safe(error.hint))
         secrets = secrets_of(project, workspace.environ)
         sample = take_sample(session, f"FROM {staged(name)}", limit, marks[name].redacted, secrets)

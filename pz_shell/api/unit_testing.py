@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 from returns.result import Failure, Result, Success
@@ -22,6 +23,7 @@ from pz_shell.api.compiling import EVERYTHING, Workspace, load_project
 from pz_shell.execute.cases import Trial, Verdict
 from pz_shell.execute.lone import lone_job
 from pz_shell.execute.rehearse import rehearse
+from pz_shell.execute.stoppable import stoppable
 
 __all__ = ["Tested", "Verdict", "mistakes_in_tests", "test_units"]
 
@@ -108,4 +110,5 @@ class _Suite:
         directory = self._workspace.directory
         with lone_job(directory) as job:
             for wired in self._cases:
-                yield Trial(job, directory, wired, self._known[vars_json(wired.case.overrides)]).run(dry)
+                trial = Trial(job, directory, wired, self._known[vars_json(wired.case.overrides)])
+                yield stoppable(partial(trial.run, dry), job.interrupt)

@@ -3,6 +3,7 @@
 import json
 import shutil
 import signal
+import time
 from decimal import Decimal
 
 import pytest
@@ -198,10 +199,17 @@ def test_a_live_run_is_left_alone_and_a_killed_one_can_be_read(project):
     assert project.write({"pipelines/busy.sql": "select 2 as n"}).retry().rows("busy") == [("2",)]
 
 
-def test_a_signal_ends_a_query_and_its_scratch_folder_goes(ran, tmp_path):
-    process = ran.start("staging", "query", "--run", "latest", "--sql", ENDLESS, env={"TMPDIR": str(tmp_path)})
+@pytest.mark.parametrize(
+    "verb", [("staging", "query", "--run", "latest", "--sql", ENDLESS), ("preview", "t", "--fresh"), ("test", "--unit")]
+)
+def test_a_signal_ends_a_statement_and_the_scratch_folder_goes(project, tmp_path_factory, verb):
+    project.sql("select 1 as n").ok()
+    project.write({"pipelines/t.sql": ENDLESS, "pipelines/t.yml": "pipeline: t\ntests: [{name: a, expect: []}]"})
+    tmp_path = tmp_path_factory.mktemp("scratch")
+    process = project.start(*verb, env={"TMPDIR": str(tmp_path)})
     try:
         wait_for(lambda: list(tmp_path.glob("pz-*")))
+        time.sleep(0.5)  # So that the statement has most likely begun. The test holds either way.
         process.send_signal(signal.SIGTERM)
         assert process.communicate(timeout=60) == ("", "") and process.returncode == 3
     finally:

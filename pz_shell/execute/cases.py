@@ -87,7 +87,7 @@ class Trial:
                 (staging.create_empty if dry else staging.create_table)(node.name, sql)
             except SqlError as error:
                 # Validation reports by itself what is wrong with SQL whose inputs are known.
-                if dry and self._known.keys() >= self._wired.given.keys():
+                if dry and not case.vars.entries and self._known.keys() >= self._wired.given.keys():
                     return Verdict(case)
                 return Verdict(case, problems=(self._sql_problem(node, error),))
         columns = typed(staging.columns(f"FROM {staged(case.pipeline)}"))

@@ -22,6 +22,8 @@ class Pushdown(NamedTuple):
     """Whether there is one reader, and every staged row passes its WHERE clause."""
     aliases: tuple[str, ...] = ()
     """Those of `columns` that a reader also defines itself."""
+    limit: int | None = None
+    """Set by a preview, which lands only so many rows."""
 
     def needed(self, names: Sequence[str]) -> list[str]:
         """Of a source's column names, those to stage. A table needs one even if only its rows are counted.

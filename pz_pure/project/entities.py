@@ -90,7 +90,7 @@ def read_side(doc: Entries, what: str, entity: str, connection: Connection, foun
         found.append(Problem(Code.BAD_OPTION, f"connector {spec.name} cannot read", doc.at, "use another connection"))
     if spec.review and len(found) == before:
         found += spec.review(Side("read", entity, options, config))
-    contract = _contract(own.section("columns"), found) if "columns" in own.values else None
+    contract = read_contract(own.section("columns"), found) if "columns" in own.values else None
     sync = read_sync(own.section("sync")._replace(at=own.at("sync")), contract, found) if "sync" in own.values else None
     if contract and spec.added_columns:
         declared = {header_key(column.name) for column in contract}
@@ -161,7 +161,7 @@ def _split(
     return Options(own, doc), Options(theirs, doc)
 
 
-def _contract(doc: Entries, found: list[Problem]) -> tuple[Column, ...]:
+def read_contract(doc: Entries, found: list[Problem]) -> tuple[Column, ...]:
     if not doc.entries:
         found.append(Problem(Code.BAD_YAML, "'columns' is empty", doc.at, "list the columns, or remove the key"))
     columns: dict[str, Column] = {}

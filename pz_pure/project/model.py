@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, TypeAlias
 
 from pz_pure.columns.types import Column
-from pz_pure.document import Value
+from pz_pure.document import Doc, Value
 from pz_pure.options import Options
 from pz_pure.problems import Place, Problems
 from pz_pure.spec import ConnectorSpec
@@ -169,6 +169,8 @@ class Sidecar(NamedTuple):
     tags: tuple[str, ...] = ()
     redacted: tuple[tuple[str, Place], ...] = ()
     checks: tuple[CheckRule, ...] = ()
+    tests: tuple[Doc, ...] = ()
+    """As written. Only the verbs that use them read them, so a mistake in one stops no run."""
 
 
 class PipelineFile(NamedTuple):

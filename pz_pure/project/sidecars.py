@@ -30,8 +30,9 @@ SIDECAR = (
         code=Code.BAD_MATERIALIZATION,
     ),
     Option("tags", "names", "labels for `--select tag:NAME`"),
-    Option("columns", "list", "entries of `name` and `redact: true`, which hides a column in check samples"),
+    Option("columns", "list", "entries of `name` and `redact: true`, which hides a column in samples and previews"),
     Option("checks", "list", "the checks", code=Code.BAD_CHECK),
+    Option("tests", "list", "the [unit tests](unit-tests.md)", code=Code.BAD_TEST),
 )
 EVERY_CHECK = (
     Option("on_fail", "text", "what a failure does", "block", choices=("block", "alarm", "warn")),
@@ -70,7 +71,7 @@ def read_sidecar(doc: Doc, check_samples: bool, found: list[Problem]) -> tuple[s
                 found.append(Problem(Code.BAD_CHECK, f"this {check.type} check is repeated", item.at, hint))
     materialization = cast("Literal['table', 'view', 'ephemeral'] | None", top.text("materialization"))
     sidecar = Sidecar(top.at("pipeline"), materialization, top.names("tags"), _marks(top, found), (*checks.values(),))
-    return top.text("pipeline"), sidecar
+    return top.text("pipeline"), sidecar._replace(tests=top.elements("tests"))
 
 
 def _marks(top: Options, found: list[Problem]) -> tuple[tuple[str, Place], ...]:

@@ -117,6 +117,8 @@ def landing(
             every = ", ".join(identifier(column.name) for column in wanted)
             test = f"CASE WHEN {test} THEN true ELSE hash({every}) IS NULL END"
         sql = f"SELECT * FROM {subquery(sql)} WHERE {test}"
+    if pushdown.limit:
+        sql = f"SELECT * FROM {subquery(sql)} LIMIT {pushdown.limit}"
     return Landing(sql, pushed or predicate is None, guarded, pushdown.prunes(targets))
 
 

@@ -9,15 +9,17 @@ from pz_connectors.abi import Capturing, Connector, ReadRequest, Scan, Stream, p
 from pz_pure.artifacts.target import pretty
 from pz_pure.codes import Code
 from pz_pure.columns.types import VARCHAR, Column, reported_type
+from pz_pure.compile.calls import RunConstants
 from pz_pure.compile.manifest import Pipeline, SinkWrite, SourceLoad
+from pz_pure.compile.project import compile_project
 from pz_pure.plan.plan import Plan, Step, plan
 from pz_pure.problems import Place, Problem, Problems, has_errors, in_order
-from pz_pure.project.model import Capture
+from pz_pure.project.model import Capture, Project
 from pz_pure.run.landing import contract_mismatch
 from pz_pure.run.results import NodeError
 from pz_pure.state.drift import drift, drift_error
 from pz_pure.state.entries import FULL_SCHEMA, Columns, Payload, baseline_of
-from pz_shell.api.compiling import Workspace, manifest_of
+from pz_shell.api.compiling import Workspace, load_project
 from pz_shell.api.stores import using_store
 from pz_shell.execute.connections import Connections, connections_for
 from pz_shell.execute.failures import failure_of
@@ -37,13 +39,22 @@ class Validated(NamedTuple):
 
 
 def validate(workspace: Workspace, connect: bool = False) -> Result[Validated, Problems]:
-    return manifest_of(workspace).bind(plan).bind(lambda whole: _validate(workspace, whole, connect))
+    return Result.do(
+        validated
+        for project in load_project(workspace)
+        for whole in compile_project(project, workspace.environ, RunConstants()).bind(plan)
+        for validated in _validate(workspace, project, whole, connect)
+    )
 
 
-def _validate(workspace: Workspace, whole: Plan, connect: bool) -> Result[Validated, Problems]:
+def _validate(workspace: Workspace, project: Project, whole: Plan, connect: bool) -> Result[Validated, Problems]:
     manifest = whole.manifest
     rehearsal = rehearse(manifest, manifest.nodes, workspace.directory)
     found = [*manifest.warnings, *rehearsal.problems]
+    if any(pipeline.sidecar.tests for pipeline in project.pipelines.values()):
+        from pz_shell.api.unit_testing import mistakes_in_tests
+
+        found += mistakes_in_tests(workspace, project, manifest)
     if connect and not has_errors(found):
         opened = connections_for(
             manifest, manifest.connections, workspace.registry, workspace.directory, workspace.environ

@@ -40,8 +40,20 @@ FLAGS = {
     "yes": ("--yes", "do not ask; required without a terminal"),
     "template": ("-t, --template ID", "what to start from (default: minimal)"),
     "list_templates": ("--list-templates", "list the templates"),
+    "unit": ("--unit", "run the sidecars' `tests:` instead, in memory and with no connection"),
+    "run_dir": ("--run-dir PATH", "read the run in this directory, wherever it is"),
+    "fresh": ("--fresh", "run the node and what is above it now, in memory, on the first rows of each source"),
+    "slice": ("--slice N", "with --fresh, the rows to read from each source, up to 100000 (default: 1000)"),
+    "sql": ("--sql TEXT", "one SELECT; each source and pipeline is staging.NAME"),
 }
+_LOOKING = {
+    "run": ("--run ID", "read this run; `latest` is the newest that has ended"),
+    "limit": ("--limit N", "the rows to show, up to 500 (default: 50)"),
+    "json": ("--json", "print one JSON object"),
+}
+_OWN_FLAGS = {"preview": _LOOKING, "staging query": _LOOKING}
 _POSITIONAL = {"names": "[NAME...]", "name": "[NAME]", "key": "KEY", "only": "[KEY]", "keys": "[KEY...]"}
+_POSITIONAL |= {"node": "NODE"}
 
 
 def overview() -> str:
@@ -66,5 +78,6 @@ def verb_help(name: str) -> str:
     parameters = inspect.signature(VERBS[name]).parameters
     usage = " ".join(["Usage: pz", name, *(_POSITIONAL[p] for p in parameters if p in _POSITIONAL), "[OPTIONS]"])
     about, _, examples = (inspect.getdoc(VERBS[name]) or "").partition("\n\nExamples:")
-    flags = table([(f"  {FLAGS[p][0]}", FLAGS[p][1]) for p in parameters if p not in _POSITIONAL])
+    known = FLAGS | _OWN_FLAGS.get(name, {})
+    flags = table([(f"  {known[p][0]}", known[p][1]) for p in parameters if p not in _POSITIONAL])
     return f"{usage}\n\n{about}\n\nOptions:\n{flags}\n\nExamples:{examples}"

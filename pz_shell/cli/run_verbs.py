@@ -81,6 +81,7 @@ def test(
     state_url: str = UNSET,
     vars: str = "{}",
     select: str = UNSET,
+    unit: bool = False,
     log_format: str = "text",
     no_lock_check: bool = False,
 ) -> int:
@@ -89,7 +90,12 @@ def test(
     Examples:
       pz test
       pz test --select tag:daily
+      pz test --unit
     """
+    if unit:
+        from pz_shell.cli.unit_report import test_units
+
+        return test_units(project, vars, select, log_format)
     from pz_shell.api import running
 
     return finish(

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from pz_shell.cli import cdc_verbs as cdc
+from pz_shell.cli import data_verbs as data
 from pz_shell.cli import project_verbs as project
 from pz_shell.cli import run_verbs as run
 from pz_shell.cli import state_verbs as state
@@ -12,6 +13,7 @@ VERBS: dict[str, Callable[..., int]] = {
     for verb in (
         *(project.init, project.validate, project.compile, project.plan, project.ls),
         *(run.run, run.test, run.retry, state.runs, state.clean),
+        *(data.preview, data.staging_query),
         *(state.state_show, state.state_set, state.state_rollback, state.state_clear, state.schema_accept),
         *(cdc.cdc_status, cdc.cdc_drop, project.connectors),
     )

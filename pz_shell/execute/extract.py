@@ -14,7 +14,7 @@ from pz_pure.compile.manifest import SourceLoad
 from pz_pure.plan.plan import Step
 from pz_pure.plan.pushdown import Pushdown
 from pz_pure.problems import listed
-from pz_pure.project.model import Capture, Engine, Incremental
+from pz_pure.project.model import Capture, Engine, Incremental, Read
 from pz_pure.run.changes import deletes_table
 from pz_pure.run.journal import Request, Staged
 from pz_pure.run.messages import Deferred, Failed, Finished, Start
@@ -195,22 +195,6 @@ class Extraction:
         empty = self._empty_among([name for name, kind in landed if kind == "VARCHAR"])
         return with_known_types(landed, [*((name, str(UNKNOWN)) for name in empty), *self._remembered()], empty)
 
-    def _bounds(self, sync: Incremental, stored: Watermark | None) -> list[Mark | None]:
-        cause = ""
-        for sql in slices.bounds_sql(sync, stored, contract_cursor_type(self._load.read), self._memory.now):
-            try:
-                (texts,) = self._job.staging.rows(sql)
-            except SqlError as error:
-                cause = cause or str(error).partition("\n")[0]
-                continue
-            texts = tuple(None if text in ("-infinity", "infinity") else text for text in texts)
-            if (
-                cause := next((f"{text} is no cursor value" for text in texts if text and not parse_mark(text)), "")
-            ) == "":
-                return [parse_mark(text or "") for text in texts]
-        message = f"the bounds on '{sync.cursor}' cannot be computed: {cause} ({sync.at})"
-        raise ConnectorError(Code.CURSOR_MISMATCH, message, "make them fit the cursor's type; see `pz state show`")
-
     def _slice(self, connector: Connector, sync: Incremental) -> Finished:
         job, memory, key, payload = self._job, self._memory, self._load.key, self._stored("watermarks")
         stored = watermark_of(payload) if payload and not memory.request.full_refresh else None
@@ -219,7 +203,9 @@ class Extraction:
             raise ConnectorError(
                 Code.CURSOR_MISMATCH, message, f"start over with --full-refresh, or `pz state clear {key}` and set it"
             )
-        piece = slices.open_slice(sync, stored, self._bounds(sync, stored), memory.horizon)
+        piece = slices.open_slice(
+            sync, stored, bounds_of(job, self._load.read, sync, stored, memory.now), memory.horizon
+        )
         work = self._land(connector, bounds=piece.bounds).work
         rows, limit = work.rows, job.limit
         columns = job.staging.columns(f"FROM {self._table}")
@@ -267,3 +253,18 @@ class Extraction:
             if policy == "fail":
                 return Failed(event.node, work._replace(progress=None), drift_error(self._load.key, changes))
         return event._replace(work=work)
+
+
+def bounds_of(job: Job, read: Read, sync: Incremental, stored: Watermark | None, now: Mark) -> list[Mark | None]:
+    cause = ""
+    for sql in slices.bounds_sql(sync, stored, contract_cursor_type(read), now):
+        try:
+            (texts,) = job.staging.rows(sql)
+        except SqlError as error:
+            cause = cause or str(error).partition("\n")[0]
+            continue
+        texts = tuple(None if text in ("-infinity", "infinity") else text for text in texts)
+        if (cause := next((f"{text} is no cursor value" for text in texts if text and not parse_mark(text)), "")) == "":
+            return [parse_mark(text or "") for text in texts]
+    message = f"the bounds on '{sync.cursor}' cannot be computed: {cause} ({sync.at})"
+    raise ConnectorError(Code.CURSOR_MISMATCH, message, "make them fit the cursor's type; see `pz state show`")

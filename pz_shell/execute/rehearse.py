@@ -21,12 +21,20 @@ class Rehearsal(NamedTuple):
     problems: Problems
     unbound: tuple[str, ...]
     """Pipelines that were only parsed, because their input's columns are not known before the run."""
+    columns: Mapping[str, tuple[Column, ...]]
 
 
 def rehearse(
-    manifest: Manifest, selected: Collection[str], project: Path, live: Mapping[str, tuple[Column, ...]] | None = None
+    manifest: Manifest,
+    selected: Collection[str],
+    project: Path,
+    live: Mapping[str, tuple[Column, ...]] | None = None,
+    describe: Collection[str] = (),
 ) -> Rehearsal:
-    """`live` has the columns of sources that lack a contract, where they have been fetched."""
+    """`live` has the columns of sources that lack a contract, where they have been fetched.
+
+    The result has the columns of those in `describe` that could be bound.
+    """
     workbench = open_in_memory(project)
     session, mask = workbench.session(), Masker((), manifest.variables, manifest.nodes)
     found: list[Problem] = []
@@ -42,11 +50,12 @@ def rehearse(
                     unknown.discard(node.name.lower())
             except SqlError as error:
                 found.append(sql_problem(node, mask(str(error)), error.line))
+        columns = {name: session.columns(f"FROM {staged(name)}") for name in known.intersection(describe)}
     finally:
         session.close()
         workbench.close()
     pipelines = (name for name in selected if isinstance(manifest.nodes[name].work, Pipeline))
-    return Rehearsal(in_order(found), tuple(sorted(name for name in pipelines if name not in known)))
+    return Rehearsal(in_order(found), tuple(sorted(name for name in pipelines if name not in known)), columns)
 
 
 def _rehearse(node: Node, known: set[str], unknown: set[str], session: Session, found: list[Problem]) -> bool:

@@ -4,7 +4,7 @@ import shutil
 import time
 from collections.abc import Callable, Mapping
 from contextlib import closing, suppress
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple, TypeVar, cast
 
@@ -20,13 +20,14 @@ from pz_pure.project.model import Capture
 from pz_pure.run.journal import Intent, Request, line
 from pz_pure.run.results import NodeResult, RunStatus, Work, tally, verdict
 from pz_pure.run.resume import Resumption, first_record, progress_that_counts, staged_entry
+from pz_pure.samples.marks import MARKS, marks_sql
 from pz_pure.state.advance import advance, first_baselines, followers
 from pz_pure.state.entries import Change, Payload, Scope, token_of
-from pz_pure.state.marks import Mark
 from pz_shell.execute.clock import Clock, SystemClock
 from pz_shell.execute.connections import Connections
 from pz_shell.execute.extract import Memory
 from pz_shell.execute.failures import failure_of
+from pz_shell.execute.moments import now_and_horizon
 from pz_shell.execute.runner import Runner, Surroundings
 from pz_shell.store.history import sweep
 from pz_shell.store.local import RUNS, LocalStore, StoreError
@@ -238,7 +239,9 @@ class Run:
         spill.mkdir(parents=True)
         limit = memory_limit(self._manifest, available_memory())
         workbench = open_staging(directory.staging, ready.project, spill, engine, limit, len(ready.selected))
-        now, horizon = (Mark("timestamp", f"{watch.started + timedelta(days):%Y-%m-%dT%H:%M:%S.%f}") for days in (0, 1))
+        with closing(workbench.session()) as session:
+            session.create_view(MARKS, marks_sql(self._manifest))
+        now, horizon = now_and_horizon(watch.started)
         memory = Memory(
             watch.run_id,
             ready.request,

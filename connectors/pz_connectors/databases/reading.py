@@ -10,6 +10,7 @@ from typing import Any
 import pyarrow as pa
 
 from pz_connectors.abi import Cancelled, ConnectorError, Context, ReadRequest, Stream
+from pz_connectors.batches import pieces
 from pz_connectors.databases import selecting
 from pz_connectors.databases.fields import Carrier, Field, Target
 from pz_connectors.databases.filters import joined
@@ -123,6 +124,8 @@ def decoded(
     stream = Stream(first.schema, chain([first], batches))
     kinds = {each.position: each.declared for each in wanted}
     if unknown := [each for each in wanted if each.field.open and each.declared is None]:
+        if limit := request.pushdown.limit:
+            stream = stream._replace(batches=next(pieces(stream.batches, lambda: limit)))
         again, known = _spooled(stream, context), dict(request.known)
         surveys = ", ".join(link.dialect.survey(field, f"c{at}") for at, field, _ in unknown)
         (found,) = context.sql.rows(f"SELECT {surveys} FROM ({context.sql.receive(again()).sql})")

@@ -130,8 +130,14 @@ class Code(StrEnum):
     DISK_FULL = "PZ0532", "The disk is full."
     BAD_LIMIT = "PZ0534", "`--limit` is not a whole number of at least 1."
     KEY_TOO_LONG = "PZ0536", "A state key, or the project's name, is too long for the store."
+    NOTHING_TO_PREVIEW = "PZ0537", "The run is missing, live or cleaned, or it does not hold the node's rows."
+    NOT_PREVIEWABLE = "PZ0538", "The node is a sink or a check, or an ephemeral pipeline outside `--fresh`."
+    PREVIEW_ARGUMENTS = "PZ0539", "The options of `pz preview` are invalid."
     REPEATED_KEY = "PZ0541", "Rows share a merge key, and nothing says which of them wins."
     NO_LATEST_ROW = "PZ0542", "`order_by` names a missing column, or rows that differ tie on it."
+    NOTHING_TO_QUERY = "PZ0543", "The run given to `pz staging query` is missing, live or cleaned."
+    QUERY_ARGUMENTS = "PZ0544", "The options of `pz staging query` are invalid."
+    QUERY_FAILED = "PZ0545", "The SQL of `pz staging query` was refused, or failed."
     UNWRITABLE_TYPE = "PZ0546", "The target has no type for a column."
     UNSUPPORTED = "PZ0700", "A key, flag or function of PipelineZ that pz does not support."
     PAST_LIMIT = "PZ0701", "Input is past a documented limit."
@@ -157,6 +163,8 @@ class Code(StrEnum):
     REFUSED_BY_SERVER = "PZ0721", "An object store or an API answered with an error."
     RESTORE_FAILED = "PZ0722", "`pz restore` could not install a package, or its hash differs from the lock file's."
     CONNECTOR_CRASHED = "PZ0723", "A connector's process ended or broke the protocol."
+    BAD_TEST = "PZ0745", "A unit test is malformed, or does not fit its pipeline."
+    TEST_FAILED = "PZ0746", "A pipeline did not return the rows that its unit test expects."
     NO_BASE = "PZ0750", "The git ref or saved manifest to compare with cannot be read."
     STRATEGY_CHANGED = "PZ0751", "`pz diff`: a sink's strategy changes.", True
     KEYS_CHANGED = "PZ0752", "`pz diff`: a merge's `keys`, `order_by` or `on_delete` changes.", True

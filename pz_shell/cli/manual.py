@@ -29,9 +29,7 @@ FLAGS = {
     "run": ("--run ID", "the run to finish (default: the newest with work undone)"),
     "assume_committed": ("--assume-committed SINK", "an append in doubt did arrive"),
     "assume_not_committed": ("--assume-not-committed SINK", "an append in doubt did not arrive"),
-    "diff run": ("--run ID", "with --data, take the source rows that this run staged"),
     "base": ("--base REF", "a git ref, or a saved manifest's .json file (default: HEAD)"),
-    "diff format": ("--format text|markdown|json", "how to print it (default: text)"),
     "exit_code": ("--exit-code", "exit with 1 if anything differs"),
     "data": ("--data", "also run both versions on the same source rows, and compare what each sink would get"),
     "json": ("--json", "one JSON object per line"),
@@ -54,9 +52,25 @@ FLAGS = {
     ),
     "add_platform": ("--add-platform", "keep the pinned versions, and also pin their files for this system and Python"),
     "config": ("--config FILE", "YAML with the `connection`, `read` and `write` options to test with"),
+    "unit": ("--unit", "run the sidecars' `tests:` instead, in memory and with no connection"),
+    "run_dir": ("--run-dir PATH", "read the run in this directory, wherever it is"),
+    "fresh": ("--fresh", "run the node and what is above it now, in memory, on the first rows of each source"),
+    "slice": ("--slice N", "with --fresh, the rows to read from each source, up to 100000 (default: 1000)"),
+    "sql": ("--sql TEXT", "one SELECT; each source and pipeline is staging.NAME"),
 }
+_LOOKING = {
+    "run": ("--run ID", "read this run; `latest` is the newest that has ended"),
+    "limit": ("--limit N", "the rows to show, up to 500 (default: 50)"),
+    "json": ("--json", "print one JSON object"),
+}
+_DIFF = {
+    "run": ("--run ID", "with --data, take the source rows that this run staged"),
+    "format": ("--format text|markdown|json", "how to print it (default: text)"),
+}
+_OWN_FLAGS = {"diff": _DIFF, "preview": _LOOKING, "staging query": _LOOKING}
 _POSITIONAL = {"names": "[NAME...]", "name": "[NAME]", "key": "KEY", "only": "[KEY]", "keys": "[KEY...]"}
 _POSITIONAL |= {"packages": "[PACKAGE...]", "target": "TARGET"}
+_POSITIONAL |= {"node": "NODE"}
 
 
 def overview() -> str:
@@ -81,6 +95,6 @@ def verb_help(name: str) -> str:
     parameters = inspect.signature(VERBS[name]).parameters
     usage = " ".join(["Usage: pz", name, *(_POSITIONAL[p] for p in parameters if p in _POSITIONAL), "[OPTIONS]"])
     about, _, examples = (inspect.getdoc(VERBS[name]) or "").partition("\n\nExamples:")
-    own = (FLAGS.get(f"{name} {p}") or FLAGS[p] for p in parameters if p not in _POSITIONAL)
-    flags = table([(f"  {flag}", meaning) for flag, meaning in own])
+    known = FLAGS | _OWN_FLAGS.get(name, {})
+    flags = table([(f"  {known[p][0]}", known[p][1]) for p in parameters if p not in _POSITIONAL])
     return f"{usage}\n\n{about}\n\nOptions:\n{flags}\n\nExamples:{examples}"

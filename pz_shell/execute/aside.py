@@ -9,6 +9,7 @@ from pz_pure.run.journal import Request
 from pz_shell.execute.clock import SystemClock
 from pz_shell.execute.connections import Connections
 from pz_shell.execute.extract import Memory
+from pz_shell.execute.moments import now_and_horizon
 from pz_shell.execute.run import Stopwatch
 from pz_shell.execute.runner import Runner, Surroundings
 from pz_shell.workbench.protocol import Workbench
@@ -20,7 +21,7 @@ def _ignore(*_: object) -> None:
 
 def run_aside(plan: Plan, workbench: Workbench, scratch: Path, connections: Connections) -> Problems:
     watch, request = Stopwatch(), Request("test", Selection(), full_refresh=True)
-    memory = Memory(watch.run_id, request, *watch.marks(), {}, {}, Path, lambda _: {}, _ignore)
+    memory = Memory(watch.run_id, request, *now_and_horizon(watch.started), {}, {}, Path, lambda _: {}, _ignore)
     started = int(watch.started.timestamp() * 1000)
     around = Surroundings(
         memory,

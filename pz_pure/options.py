@@ -10,7 +10,7 @@ from pz_pure.document import Doc, Entries, Entry, Items, Scalar, Value, is_null,
 from pz_pure.problems import Place, Problem, suggest
 from pz_pure.units import duration_ms
 
-Kind: TypeAlias = Literal["text", "integer", "boolean", "names", "duration", "list", "map"]
+Kind: TypeAlias = Literal["text", "integer", "boolean", "names", "duration", "list", "map", "any"]
 REFERENCE = re.compile(r"\$(\$?)\{([A-Za-z_][A-Za-z0-9_]*)\}")
 """`${NAME}`, or with group 1 set, the escape `$${NAME}`."""
 _SWITCHES = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
@@ -30,6 +30,8 @@ class Option(NamedTuple):
     """Reported for a bad value, in place of the code of the section that the option is in."""
     loose: bool = False
     """Whether case, blanks, `-` and `_` are ignored in a choice."""
+    secret_keys: str = ""
+    """Of a secret map, a pattern for the keys whose values are masked, if not all are."""
 
     @property
     def expected(self) -> str:
@@ -46,6 +48,7 @@ class Option(NamedTuple):
             "duration": "a duration such as 500ms, 30s, 5m, 2h or 1d",
             "list": "a list",
             "map": "a map of keys and values",
+            "any": "text or a map",
         }[self.kind]
 
 
@@ -136,7 +139,7 @@ def read_options(
 def _typed(option: Option, doc: Doc) -> Value:
     """The value, or None if it is not one that the option takes."""
     match option.kind, doc:
-        case ("map", Entries()) | ("list", Items()):
+        case ("map", Entries()) | ("list", Items()) | ("any", _):
             return value_of(doc)
         case "names", Scalar() | Items():
             items = doc.items if isinstance(doc, Items) else () if is_null(doc) else (doc,)

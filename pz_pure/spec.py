@@ -26,6 +26,17 @@ class Capability(StrEnum):
     CHANGE_CAPTURE = "ChangeCapture"
     APPLY_DELETES = "ApplyDeletes"
     GATED_OPERATIONS = "GatedOperations"
+    COLUMN_POINTERS = "ColumnPointers"
+    """A contract's columns may have a `pointer`. The read's options then hold them under POINTERS."""
+    UNSEARCHABLE = "Unsearchable"
+    """The source cannot be asked whether it has rows beyond a window."""
+    CHECKPOINTABLE_READS = "CheckpointableReads"
+    """A read gets a `spool`, which `pz retry` hands to the next attempt."""
+    CHECKPOINTABLE_WRITES = "CheckpointableWrites"
+    """A commit delivers rows bit by bit and reports its `progress`. It may be interrupted, and a retry resumes it."""
+
+
+POINTERS = "column_pointers"
 
 
 class Side(NamedTuple):
@@ -37,6 +48,11 @@ class Side(NamedTuple):
     connection: Options
     partition_by: tuple[str, ...] = ()
     captures: bool = False
+    contract: tuple[Column, ...] | None = None
+    cursor: str | None = None
+    """Known only to `review_sync`."""
+    merge_keys: tuple[str, ...] | None = None
+    """None unless the write is a merge."""
 
 
 class Location(NamedTuple):
@@ -74,6 +90,15 @@ class ConnectorSpec:
     driver: Driver | None = None
     memory: Callable[[Options], int] | None = None
     """The bytes that a connection with these options may hold, apart from its batches."""
+    review_connection: Callable[[Options], Iterable[Problem]] | None = None
+    """Rules for a connection's options. It sees them with their `${NAME}` references, and again once resolved."""
+    refused_in_connection: Refused = field(default_factory=dict)
+    default_contract: Callable[[Side], tuple[Column, ...]] | None = None
+    """The columns of a read that declares none."""
+    volatile_columns: tuple[str, ...] = ()
+    """Columns that tell how a row was read, and so may differ between two reads of the same row."""
+    feed_option: str | None = None
+    """A read that sets this option is a feed: it gets the token that it last offered."""
 
     def can(self, *any_of: Capability) -> bool:
         return not self.capabilities.isdisjoint(any_of)

@@ -67,6 +67,8 @@ class Limit(NamedTuple):
 
     mark: Mark
     reason: str
+    cut: bool = False
+    """Set if instead the read stopped at this cursor, of any type, and left rows at or above it unread."""
 
 
 class Query(NamedTuple):
@@ -120,6 +122,13 @@ class Context(Protocol):
     def offer_token(self, token: str) -> None:
         """From a read, the next read's token, once every sink has the rows. From a write, the receipt for `settle`."""
 
+    def progress(self, rows: int, size: int = 0) -> None:
+        """From a read that returns a Scan, the rows and bytes fetched so far.
+
+        From a commit under CheckpointableWrites, the rows that the target has confirmed: first those that it skips,
+        then after each request. pz records them with the token last offered.
+        """
+
     def hold_back(self, limit: Limit) -> None:
         """Keeps an incremental read's watermark from passing the limit."""
 
@@ -151,6 +160,12 @@ class ReadRequest(NamedTuple):
     """For change capture: take a snapshot, whatever the token says."""
     whole: bool = False
     """For change capture: take a snapshot, provided that the token is still good."""
+    watermark: Mark | None = None
+    """Rows above this are new. The bounds may start lower."""
+    started: Mark | None = None
+    """The run's start."""
+    spool: str | None = None
+    """With CheckpointableReads, a folder to create. It holds what a failed attempt at the same read left in it."""
 
 
 class Removal(NamedTuple):
@@ -172,6 +187,8 @@ class WriteRequest(NamedTuple):
     removal: Removal | None = None
     only_changes: bool = False
     """Whether the rows make sense only on top of those that earlier runs wrote."""
+    confirmed: int = 0
+    """With CheckpointableWrites, how far an earlier attempt got. `token` and `receipt` are then that attempt's."""
 
 
 class WriteSession(Protocol):

@@ -138,7 +138,12 @@ def event_fields(what: Happening) -> tuple[str, dict[str, object]] | None:
             fields = {"nodeId": result.node.id, **outcome(result), **error, "timings": timings(result)}
             if operations := result.work.operations:
                 fields["ops"] = dict(zip(("executed", "retried", "throttleWaitMs"), operations, strict=True))
-            return "node_completed", fields | details(result)
+            fields |= details(result)
+            if isinstance(sent := fields.get("delivery"), dict):
+                fields["delivery"] = dict(
+                    zip(("abortSemantics", "rowsVisible", "resumedRows"), sent.values(), strict=True)
+                )
+            return "node_completed", fields
         case RetryScheduled(node, attempt, most, delay_ms, reason):
             counts = {"attempt": attempt, "maxAttempts": most, "delayMs": delay_ms}
             return "retry_scheduled", {"nodeId": node.id, "name": node.name, **counts, "reason": reason}

@@ -35,7 +35,9 @@ def details(result: NodeResult) -> dict[str, object]:
     ]
     caught_up = work.progress.caught_up if work.progress and not work.provenance else None
     captured = work.progress and work.progress.captured
+    sent = work.delivery if work.delivery and (work.delivery.resumed or result.status != "success") else None
     fields: dict[str, object] = {
+        "delivery": sent and {"abort_semantics": "none", "rows_visible": sent.confirmed, "resumed_rows": sent.resumed},
         "provenance": work.provenance,
         "cdc": captured and {key: getattr(captured, key) for key in ("inserts", "updates", "deletes", "position")},
         "caughtUp": caught_up,

@@ -49,6 +49,9 @@ def _declared(read: Read, places: Sequence[Sequence[Comparison]]) -> Incremental
     if entry := read.options.doc.find("sync"):
         code = Code.TWO_SYNCS if isinstance(read.sync, Incremental) else Code.TWO_MECHANISMS
         raise Refusal(code, f"the entity has both watermark() and `sync` at {entry.at}", at, "keep one of the two")
+    if read.sync:
+        message = f"the entity has watermark(), but the option at {read.sync.at} makes it a feed"
+        raise Refusal(Code.TWO_MECHANISMS, message, at, "keep one of the two")
 
     def essence(comparisons: Sequence[Comparison]) -> set[object]:
         return {(fold(c.column), c.bound.operator, tuple(w.lower() for w in meaning(c.bound.sql))) for c in comparisons}
@@ -90,10 +93,13 @@ def delivery_problems(nodes: Mapping[str, Node], connections: Mapping[str, Conne
         connection, sync = connections[load.connection], load.read.sync
         if connection.spec.review_sync:
             side = Side("read", load.entity, load.read.options, connection.options, captures=isinstance(sync, Capture))
+            side = side._replace(
+                contract=load.read.contract, cursor=sync.cursor if isinstance(sync, Incremental) else None
+            )
             windowed = isinstance(sync, Incremental) and bool(sync.ceilings)
             kind = (contract_cursor_type(load.read) or "unknown") if isinstance(sync, Incremental) else None
             yield from connection.spec.review_sync(side, kind, windowed)
-        if isinstance(sync, Feed) and not connection.spec.can(Capability.TRACKS_FILES):
+        if isinstance(sync, Feed) and sync.of_files and not connection.spec.can(Capability.TRACKS_FILES):
             message = f"connector {connection.spec.name} has no sync mode files"
             yield Problem(Code.BAD_WRITE_OPTION, message, sync.at, "use mode incremental")
         if isinstance(sync, Capture):

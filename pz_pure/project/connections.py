@@ -60,6 +60,8 @@ def resolve(connection: Connection, environ: Mapping[str, str]) -> Result[Option
     options = read_options(
         expanded, connection.spec.connection, f"connection {connection.name}", Code.BAD_OPTION, found
     )
+    if connection.spec.review_connection and not found:
+        found += (problem for problem in connection.spec.review_connection(options) if not problem.code.is_warning)
     return Failure(tuple(found)) if found else Success(options)
 
 
@@ -72,7 +74,9 @@ def _connection(entry: Entry, specs: Specs, found: list[Problem]) -> Connection 
         return None
     # The reserved keys join the schema here only so that a typo can be matched to one of them.
     schema = (*(option._replace(required=False) for option in CONNECTION), *spec.connection)
-    config = read_options(doc.without(*_RESERVED), schema, what, Code.BAD_OPTION, found, references=True)
+    theirs = doc.without(*_RESERVED)
+    config = read_options(theirs, schema, what, Code.BAD_OPTION, found, spec.refused_in_connection, references=True)
+    found += spec.review_connection(config) if spec.review_connection else ()
     retry, rate_limit = read_retry(own, None, found), read_rate_limit(own, found)
     if rate_limit and not spec.can(Capability.GATED_OPERATIONS):
         found.append(
@@ -116,10 +120,14 @@ def _spec(own: Options, specs: Specs, found: list[Problem]) -> ConnectorSpec | N
 def secrets_in(options: Options, spec: ConnectorSpec) -> list[str]:
     """The values of a connection's secret keys, at any depth."""
 
-    def texts(doc: Doc) -> list[str]:
+    def texts(doc: Doc, keys: str) -> list[str]:
         if isinstance(doc, Scalar):
-            return [doc.text]
-        children = [entry.value for entry in doc.entries] if isinstance(doc, Entries) else doc.items
-        return [text for child in children for text in texts(child)]
+            return [] if keys else [doc.text]
+        if isinstance(doc, Entries):
+            return [text for e in doc.entries for text in texts(e.value, "" if re.search(keys, e.key) else keys)]
+        return [text for item in doc.items for text in texts(item, keys)]
 
-    return texts(options.doc.only(*(option.name for option in spec.connection if option.secret)))
+    secret = (option for option in spec.connection if option.secret)
+    return [
+        text for o in secret for entry in options.doc.only(o.name).entries for text in texts(entry.value, o.secret_keys)
+    ]

@@ -5,13 +5,13 @@ from collections.abc import Iterator
 
 from pz_pure.codes import Code
 from pz_pure.columns.types import Column, header_key, parse_type
-from pz_pure.document import Entries, Entry, Scalar, is_null
+from pz_pure.document import Entries, Entry, Scalar, Value, is_null
 from pz_pure.options import Option, Options, Refused, Schema, read_options
 from pz_pure.problems import Place, Problem, Refusal
-from pz_pure.project.model import Connection, Read, Write
+from pz_pure.project.model import Connection, Feed, Read, Write
 from pz_pure.project.resilience import RETRY_BLOCK, read_retry
 from pz_pure.project.sync import read_sync
-from pz_pure.spec import Capability, ConnectorSpec, Side
+from pz_pure.spec import POINTERS, Capability, ConnectorSpec, Side
 
 _VALUE = Code.BAD_WRITE_OPTION
 READ = (
@@ -53,6 +53,7 @@ WRITE = (
 _COLUMN = (
     Option("type", "text", "the column's DuckDB type", required=True),
     Option("redact", "boolean", "marks the column as sensitive"),
+    Option("pointer", "text", "where the value is in a record"),
 )
 _ON_CONNECTION = Code.MISPLACED_LIMIT, "move it to the connection"
 _IN_NAME = Code.RETIRED_TABLE, "put it in the entity's name, as in sales.invoice"
@@ -88,13 +89,25 @@ def read_side(doc: Entries, what: str, entity: str, connection: Connection, foun
     own, options = _split(doc, READ, spec.read, f"the read of {what}", {**_REFUSED_IN_READ, **spec.refused}, found)
     if not spec.can(Capability.NATIVE_SCAN, Capability.ARROW_READ):
         found.append(Problem(Code.BAD_OPTION, f"connector {spec.name} cannot read", doc.at, "use another connection"))
-    if spec.review and len(found) == before:
-        found += spec.review(Side("read", entity, options, config))
-    contract = _contract(own.section("columns"), found) if "columns" in own.values else None
+    sound = len(found) == before
+    pointers: dict[str, Value] | None = {} if spec.can(Capability.COLUMN_POINTERS) else None
+    contract = _contract(own.section("columns"), pointers, found) if "columns" in own.values else None
+    if pointers:
+        options = Options({**options.values, POINTERS: pointers}, doc)
+    side = Side("read", entity, options, config, contract=contract)
+    if spec.review and sound:
+        found += spec.review(side)
+    if contract is None and spec.default_contract:
+        contract = spec.default_contract(side)
     sync = read_sync(own.section("sync")._replace(at=own.at("sync")), contract, found) if "sync" in own.values else None
+    if (key := spec.feed_option) and key in options.values:
+        if sync:
+            message = f"the read of {what} has both '{key}' and a sync mode"
+            found.append(Problem(Code.TWO_MECHANISMS, message, options.at(key), "keep one of the two"))
+        sync = Feed(options.at(key), of_files=False)
     if contract and spec.added_columns:
         declared = {header_key(column.name) for column in contract}
-        added = spec.added_columns(Side("read", entity, options, config))
+        added = spec.added_columns(side)
         contract += tuple(column for column in added if header_key(column.name) not in declared)
     return Read(contract, options, sync, read_retry(own, connection.retry, found))
 
@@ -114,7 +127,8 @@ def write_side(doc: Entries, what: str, entity: str, connection: Connection, fou
         own.text("on_delete"),
     )
     if spec.review and len(found) == before:
-        found += spec.review(Side("write", entity, options, config, write.partition_by))
+        keys = write.keys if write.strategy == "merge" else None
+        found += spec.review(Side("write", entity, options, config, write.partition_by, merge_keys=keys))
     found += _merge_problems(write, own, what)
     strategies = _strategies(spec)
     if write.strategy not in strategies:
@@ -161,7 +175,8 @@ def _split(
     return Options(own, doc), Options(theirs, doc)
 
 
-def _contract(doc: Entries, found: list[Problem]) -> tuple[Column, ...]:
+def _contract(doc: Entries, pointers: dict[str, Value] | None, found: list[Problem]) -> tuple[Column, ...]:
+    """Fills `pointers`, which is None if the connector takes none."""
     if not doc.entries:
         found.append(Problem(Code.BAD_YAML, "'columns' is empty", doc.at, "list the columns, or remove the key"))
     columns: dict[str, Column] = {}
@@ -170,7 +185,7 @@ def _contract(doc: Entries, found: list[Problem]) -> tuple[Column, ...]:
         if not key or key in columns:
             message = f"column {entry.key!r} is blank or listed twice"
             found.append(Problem(Code.BAD_YAML, message, entry.at, "names must differ by more than case and blanks"))
-        elif (text := _type_text(entry, found)) is not None:
+        elif (text := _type_text(entry, pointers, found)) is not None:
             try:
                 columns[key] = Column(entry.key, parse_type(text))
             except Refusal as refusal:
@@ -192,15 +207,17 @@ def _rejoined(entries: tuple[Entry, ...]) -> list[Entry]:
     return whole
 
 
-def _type_text(entry: Entry, found: list[Problem]) -> str | None:
+def _type_text(entry: Entry, pointers: dict[str, Value] | None, found: list[Problem]) -> str | None:
     match entry.value:
         case Scalar(value=str() as text):
             return text
         case Entries():
             refused = {"pointer": (Code.BAD_OPTION, "declare the enclosing column as a struct or as json")}
-            return read_options(entry.value, _COLUMN, f"column '{entry.key}'", Code.BAD_YAML, found, refused).text(
-                "type"
-            )
+            doc, what = entry.value._replace(entries=tuple(_rejoined(entry.value.entries))), f"column '{entry.key}'"
+            long = read_options(doc, _COLUMN, what, Code.BAD_YAML, found, refused if pointers is None else None)
+            if pointers is not None and "pointer" in long.values:
+                pointers[entry.key] = long.values["pointer"]
+            return long.text("type")
     hint = "write it like `id: bigint`"
     found.append(Problem(Code.BAD_YAML, f"column '{entry.key}' has no type", entry.at, hint))
     return None

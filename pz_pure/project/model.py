@@ -52,6 +52,7 @@ class Feed(NamedTuple):
     """The connector knows what is new, from a token that pz stores for it."""
 
     at: Place
+    of_files: bool = True
 
 
 class Capture(NamedTuple):

@@ -44,6 +44,8 @@ class Intent(NamedTuple):
     appends: bool
     receipt: str | None = None
     """What the connector needs to find out later how the commit ended."""
+    confirmed: int | None = None
+    """Of a commit that can be resumed, the rows that the target has confirmed."""
 
 
 @dataclass(frozen=True)

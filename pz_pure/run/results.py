@@ -67,6 +67,14 @@ class Operations(NamedTuple):
     throttle_wait_ms: int = 0
 
 
+class Delivery(NamedTuple):
+    """How far a write that cannot be undone got."""
+
+    confirmed: int
+    resumed: int
+    """The rows among those that an earlier attempt delivered."""
+
+
 class Work(NamedTuple):
     """What an executor did."""
 
@@ -85,6 +93,7 @@ class Work(NamedTuple):
     operations: Operations | None = None
     all_columns: bool = False
     """Whether a source staged every column, whatever was pushed down."""
+    delivery: Delivery | None = None
 
 
 class NodeResult(NamedTuple):

@@ -1,6 +1,7 @@
 """What a retry runs, reuses and carries forward.
 
 - A sink that committed is carried forward, by name or by target, whatever was edited since. No append is repeated.
+- A sink that was delivering bit by bit goes on after its confirmed rows.
 - Everything else that did not succeed runs, with what is above it.
 - A source's table is reused only if it provably holds what is needed now.
 - If a source is extracted again, the sinks carried forward below it lack its new rows, so its state does not advance.
@@ -22,6 +23,9 @@ from pz_pure.run.results import Progress, Work
 from pz_pure.state.advance import sinks_below
 from pz_pure.state.entries import Payload
 
+SPOOL = "spool"
+"""In a run's directory, what its unfinished reads have fetched."""
+
 
 class Resumption(NamedTuple):
     to_run: frozenset[str]
@@ -34,7 +38,7 @@ class Resumption(NamedTuple):
     absent: Mapping[str, str] = {}
     """Earlier sinks that are not selected now, with their targets. They may come back before the next retry."""
     doubts: Mapping[str, Intent] = {}
-    """The commits among those that are still in doubt."""
+    """The commits among those that are still in doubt, and the commits to resume."""
 
 
 def source_identity(step: Step, manifest: Manifest, resolved: Options) -> str:
@@ -46,6 +50,11 @@ def source_identity(step: Step, manifest: Manifest, resolved: Options) -> str:
     bounds = [getattr(load.read.sync, name, None) for name in ("floors", "ceilings")]
     real = json.dumps([step.node.id, place, load.read.options.values, bounds], sort_keys=True)
     return sha256(real.encode()).hexdigest()[:16]
+
+
+def spool_name(identity: str, stored: Payload | None, request: Request) -> str:
+    """A retry finds a failed read's spool only if the read and its state are still the same."""
+    return sha256(json.dumps([identity, stored, request.full_refresh, request.cursor_range]).encode()).hexdigest()[:16]
 
 
 def staged_entry(step: Step, run_id: str, identity: str, work: Work) -> Staged:
@@ -101,7 +110,11 @@ def resume(
                 staged[name] = entry._replace(progress=entry.progress._replace(change=None))
     absent = {name: target for name, target in earlier.sinks.items() if name not in selected}
     done = {name: earlier.done[name] for name in sorted((finished - to_run) | (absent.keys() & earlier.done.keys()))}
-    doubts = {name: intent for name, intent in earlier.intents.items() if name in absent and name not in done}
+    doubts = {
+        name: intent
+        for name, intent in earlier.intents.items()
+        if name not in done and (name in absent or intent.confirmed is not None)
+    }
     return Resumption(to_run, done, staged, reasons, absent, doubts)
 
 

@@ -9,7 +9,9 @@ The rules:
 - Nothing is dropped from a margin that the user asked for with `>=` or a lookback.
 - The watermark moves to the greatest ordered cursor, and never backwards.
 - It stays at or below a limit that the source sets, above which an open transaction may still commit rows.
-- An empty window is passed only if the source has rows beyond it.
+- An empty window is passed only if the source has rows beyond it. If the source cannot be asked, it is passed only if
+  it ends before the run's start or, for a number, before a declared stop.
+- A read that was cut short passes no window, and has not caught up.
 """
 
 from collections.abc import Sequence
@@ -81,7 +83,7 @@ class Conclusion(NamedTuple):
     drop_ties: bool
     drop_unordered: bool
     caught_up: bool | None
-    """None unless the read has a window."""
+    """None unless the read has a window, or was cut short."""
     stuck: bool
     """Rows lie beyond the window, and it can never reach them."""
 
@@ -117,12 +119,27 @@ def open_slice(sync: Incremental, stored: Watermark | None, values: Sequence[Mar
     return Slice(bounds, stored, start, ties, at_stop, horizon)
 
 
+def _is_fresh(piece: Slice, found: Measured) -> bool:
+    # Under `>=`, a first window also holds the rows at its start. They are not news that it can advance on.
+    return bool(found.top and (piece.start is None or found.top.value > piece.start.value))
+
+
+def presumed_beyond(piece: Slice, found: Measured, has_stop: bool, now: Mark) -> bool:
+    """Stands in for the answer of a source that cannot be asked for rows beyond the window."""
+    if piece.beyond is None or (upper := piece.bounds.upper) is None:
+        return False
+    return upper.mark.value <= now.value if upper.mark.is_time else has_stop or _is_fresh(piece, found)
+
+
+def conclude_cut(piece: Slice, found: Measured, run_id: str) -> Conclusion:
+    """For an ascending read that stopped before its end. Unread rows may tie with its top."""
+    return conclude(piece, found, False, run_id)._replace(caught_up=False, stuck=not _is_fresh(piece, found))
+
+
 def conclude(piece: Slice, found: Measured, rows_beyond: bool, run_id: str, limit: Mark | None = None) -> Conclusion:
     stored, upper = piece.stored, piece.bounds.upper
     mark, ties = (stored.mark, found.at_stored) if stored else (None, None)
-    # Under `>=`, a first window also holds the rows at its start. They are not news that it can advance on.
-    fresh = found.top and (piece.start is None or found.top.value > piece.start.value)
-    if upper and rows_beyond and not fresh:
+    if upper and rows_beyond and not _is_fresh(piece, found):
         passed = upper.mark.floored(found.type)
         if mark is None or passed.value > mark.value:
             mark, ties = passed, RowSet()

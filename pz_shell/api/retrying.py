@@ -99,11 +99,13 @@ def _choose(store: LocalStore, run_id: str | None) -> Result[Record | None, Prob
 
 
 def _settled(earlier: Record, ready: Ready, told: Mapping[str, bool]) -> Result[Record, Problems]:
-    """Finds out what became of each append that was cut off in its commit. Any other write can simply be done again."""
-    done, found = dict(earlier.done), []
+    """Finds out what became of each append that was cut off in its commit. Any other write is resumed or done again."""
+    done, intents, found = dict(earlier.done), dict(earlier.intents), []
     for name, intent in sorted(earlier.intents.items()):
-        if not intent.appends or not intent.rows:
+        if not intent.appends or not intent.rows or (intent.confirmed is not None and name not in told):
             continue
+        if intent.confirmed is not None:
+            del intents[name]
         outcome, cause = told.get(name), ""
         node = ready.plan.manifest.nodes[name] if name in ready.selected else None
         if outcome is None and node and isinstance(sink := node.work, SinkWrite):
@@ -120,7 +122,7 @@ def _settled(earlier: Record, ready: Ready, told: Mapping[str, bool]) -> Result[
         done |= {name: intent.rows} if outcome else {}
     for name in sorted(told.keys() - earlier.intents.keys()):
         found.append(Problem(Code.USAGE, f"no commit of {name} is in doubt", None, "leave the flag out"))
-    return Failure(tuple(found)) if found else Success(replace(earlier, done=done))
+    return Failure(tuple(found)) if found else Success(replace(earlier, done=done, intents=intents))
 
 
 def _resumed(ready: Ready, earlier: Record, refresh: bool) -> Ready:

@@ -1,5 +1,6 @@
 """The executor of a SourceLoad: reuse, the slice of an incremental read, a feed's token, and drift."""
 
+import shutil
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -16,9 +17,10 @@ from pz_pure.plan.pushdown import Pushdown
 from pz_pure.problems import listed
 from pz_pure.project.model import Capture, Engine, Incremental
 from pz_pure.run.changes import deletes_table
-from pz_pure.run.journal import Request, Staged
+from pz_pure.run.journal import Intent, Request, Staged
 from pz_pure.run.messages import Deferred, Failed, Finished, Start
 from pz_pure.run.results import Progress, Work
+from pz_pure.spec import Capability, ConnectorSpec
 from pz_pure.sqltext import fold, identifier, staged
 from pz_pure.state import slices
 from pz_pure.state.advance import scope_of
@@ -55,13 +57,19 @@ class Memory(NamedTuple):
     followers: Callable[[str], Mapping[str, str]]
     save: Callable[[Change], None]
     """At once, and in `state` too."""
+    specs: Mapping[str, ConnectorSpec]
+    """By connection."""
+    spools: Mapping[str, Path]
+    unfinished: Mapping[str, Intent]
+    """By sink, the commits to resume."""
 
 
 class Extraction:
     def __init__(self, job: Job, step: Step, load: SourceLoad, start: Start, engine: Engine, memory: Memory) -> None:
         self._job, self._step, self._load = job, step, load
         self._start, self._engine, self._memory = start, engine, memory
-        self._table = staged(start.node)
+        self._table, self._spec = staged(start.node), memory.specs[load.connection]
+        spool = memory.spools.get(start.node)
         native = step.strategy == "native_scan"
         self._request = ReadRequest(
             load.entity,
@@ -71,6 +79,8 @@ class Extraction:
             engine.batch_bytes,
             known=self._known_columns(),
             connection=load.connection,
+            started=memory.now,
+            spool=str(spool) if spool else None,
         )
 
     def run(self, connector: Callable[[], Connector]) -> Finished | Deferred | Failed:
@@ -79,6 +89,8 @@ class Extraction:
             job.staging.drop(self._start.node)
         with job.stage("ingest"):
             event = (earlier and self._reuse(earlier, connector)) or self._watched(self._extract(connector()))
+        if self._request.spool:
+            shutil.rmtree(self._request.spool, ignore_errors=True)
         measured = job.work()
         timing = {name: getattr(measured, name) for name in ("duration_ms", "stages", "stalls_ms", "operations")}
         return event._replace(work=event.work._replace(**timing))
@@ -118,6 +130,9 @@ class Extraction:
         sync, asked = self._load.read.sync, self._memory.request
         if isinstance(sync, Incremental) and asked.cursor_range:
             event = self._land(connector, bounds=slices.range_bounds(sync.cursor, asked.cursor_range))
+            if (limit := self._job.limit) and limit.cut:
+                message = f"the range was read only up to {limit.mark.shown}: {limit.reason}"
+                raise ConnectorError(Code.PAST_LIMIT, message, "choose a narrower range")
             return event._replace(work=event.work._replace(progress=Progress(None, partial=True)))
         if isinstance(sync, Incremental):
             return self._slice(connector, sync)
@@ -220,24 +235,20 @@ class Extraction:
                 Code.CURSOR_MISMATCH, message, f"start over with --full-refresh, or `pz state clear {key}` and set it"
             )
         piece = slices.open_slice(sync, stored, self._bounds(sync, stored), memory.horizon)
+        self._request = self._request._replace(watermark=piece.start)
         work = self._land(connector, bounds=piece.bounds).work
-        rows, limit = work.rows, job.limit
+        rows = work.rows
         columns = job.staging.columns(f"FROM {self._table}")
         landed = next(cursor_type_of(column.type) for column in columns if fold(column.name) == fold(sync.cursor))
         kind = landed or (stored.type if stored else "bigint")
-        top, *sets = job.staging.rows(
-            slices.measure_sql(self._table, [column.name for column in columns], piece, landed)
-        )[0]
+        steady = [column.name for column in columns if column.name not in self._spec.volatile_columns]
+        top, *sets = job.staging.rows(slices.measure_sql(self._table, steady, piece, landed))[0]
         mark = parse_mark(top or "")
         at_top, at_stored, unordered = (RowSet(int(count), digest) for count, digest in sets)
         found = slices.Measured(
             kind, mark and mark.floored(kind), at_top, at_stored, unordered, self._types_to_remember()
         )
-        probe = self._request._replace(pushdown=Pushdown((fold(sync.cursor),)), bounds=piece.beyond, any_row=True)
-        rows_beyond = bool(piece.beyond) and has_a_row(job, connector, probe)
-        outcome = slices.conclude(piece, found, rows_beyond, memory.run_id, limit and limit.mark)
-        if limit and outcome != slices.conclude(piece, found, rows_beyond, memory.run_id):
-            job.note(f"the watermark of {key} is held back, so some rows will be read again: {limit.reason}")
+        outcome = self._conclude(connector, sync, piece, found)
         if outcome.stuck:
             message = (
                 f"the window of {key} ends before the next value of '{sync.cursor}', so it cannot advance ({sync.at})"
@@ -252,6 +263,23 @@ class Extraction:
         new = payload if outcome.watermark is stored and stored else outcome.watermark and outcome.watermark.payload
         progress = Progress(Change("watermarks", key, payload, new), outcome.caught_up, new)
         return Finished(self._start.node, work._replace(rows=rows, progress=progress))
+
+    def _conclude(
+        self, connector: Connector, sync: Incremental, piece: slices.Slice, found: slices.Measured
+    ) -> slices.Conclusion:
+        job, limit, key, run_id = self._job, self._job.limit, self._load.key, self._memory.run_id
+        if limit and limit.cut:
+            job.note(f"{key} stopped at {limit.mark.shown}, and the next run goes on from there: {limit.reason}")
+            return slices.conclude_cut(piece, found, run_id)
+        if self._spec.can(Capability.UNSEARCHABLE):
+            rows_beyond = slices.presumed_beyond(piece, found, bool(sync.stop), self._memory.now)
+        else:
+            probe = self._request._replace(pushdown=Pushdown((fold(sync.cursor),)), bounds=piece.beyond, any_row=True)
+            rows_beyond = bool(piece.beyond) and has_a_row(job, connector, probe)
+        outcome = slices.conclude(piece, found, rows_beyond, run_id, limit and limit.mark)
+        if limit and outcome != slices.conclude(piece, found, rows_beyond, run_id):
+            job.note(f"the watermark of {key} is held back, so some rows will be read again: {limit.reason}")
+        return outcome
 
     def _watched(self, event: Finished | Deferred) -> Finished | Deferred | Failed:
         if not self._engine.watches_drift(self._load.read):

@@ -11,7 +11,7 @@ from typing import Literal, TypeVar
 from pz_connectors.abi import Cancelled, Limit, Query, Stream
 from pz_pure.artifacts.events import AmbiguousDates, Happening, NodeProgress, Notice
 from pz_pure.compile.manifest import Node, SourceLoad
-from pz_pure.run.results import Stage, Work
+from pz_pure.run.results import Delivery, Stage, Work
 from pz_shell.execute.channel import Channel
 from pz_shell.execute.requests import Requests
 from pz_shell.workbench.protocol import Session, Workbench
@@ -29,6 +29,9 @@ class Job:
         self.node, self.emit, self.requests = node, emit, requests
         self.token: str | None = None
         self.limit: Limit | None = None
+        self.delivery: Delivery | None = None
+        self.on_progress: Callable[[int], None] = lambda _: None
+        self._fetches = itertools.count(1)
         self._endings: list[Callable[[], None]] = []
         self._ender: threading.Thread | None = None
         self._workbench, self._scratch = workbench, scratch
@@ -77,6 +80,10 @@ class Job:
 
     def offer_token(self, token: str) -> None:
         self.token = token
+
+    def progress(self, rows: int, size: int = 0) -> None:
+        self.on_progress(rows)
+        self._progress(rows, size, next(self._fetches))
 
     def hold_back(self, limit: Limit) -> None:
         self.limit = limit
@@ -140,6 +147,7 @@ class Job:
             tuple(self._stages.values()),
             self._stalls,
             operations=operations if any(operations) else None,
+            delivery=self.delivery,
         )
 
     def close(self) -> None:

@@ -42,36 +42,39 @@ class Requests:
     ) -> None:
         self._node, self._earlier, self._seed = node, failures, seed
         self._clock, self._bucket, self._emit = clock, bucket, emit
+        self._lock = threading.Lock()
         self.spent = 0
         self.operations = Operations()
 
+    def _count(self, executed: int = 0, retried: int = 0, waited: int = 0) -> None:
+        with self._lock:
+            self.operations = Operations(*map(sum, zip(self.operations, (executed, retried, waited), strict=True)))
+
     def _recover(
-        self, error: ConnectorError, checkpoint: Callable[[], None], repeatable: bool, resumable: bool
+        self, error: ConnectorError, spent: int, checkpoint: Callable[[], None], repeatable: bool, resumable: bool
     ) -> None:
         """Waits for the next try, or raises the error again if the next try is not this layer's to make."""
-        policy, failures = retry_policy(self._node), self._earlier + self.spent + 1
+        policy, failures = retry_policy(self._node), self._earlier + spent + 1
         again = after_failure(policy, failures, error.transient, self._seed, repeatable=repeatable, resumable=resumable)
         if again is None or again.layer == "node":
+            self.spent = max(self.spent, spent)
             raise error
-        self.spent += 1
-        self.operations = self.operations._replace(retried=self.operations.retried + 1)
+        self._count(retried=1)
         self._emit(RetryScheduled(self._node, again.attempt, policy.max_attempts, again.delay_ms, error.error.message))
         wait(self._clock, again.delay_ms, checkpoint)
 
     def request(self, action: Callable[[], T], repeatable: bool, checkpoint: Callable[[], None]) -> T:
-        before = self.spent
+        """From any thread. Each request counts its own failures."""
+        spent = self.spent
         while True:
             delay = self._bucket.take(self._clock.now_ms()) if self._bucket else 0
-            executed, retried, waited = self.operations
-            self.operations = Operations(executed + 1, retried, waited + delay)
+            self._count(executed=1, waited=delay)
             wait(self._clock, delay, checkpoint)
             try:
-                result = action()
+                return action()
             except ConnectorError as error:
-                self._recover(error, checkpoint, repeatable, False)
-            else:
-                self.spent = before
-                return result
+                self._recover(error, spent, checkpoint, repeatable, False)
+                spent += 1
 
     def resuming(self, stream: Stream, checkpoint: Callable[[], None]) -> Stream:
         def batches(resume: Callable[[], Iterator[Any]]) -> Iterator[Any]:
@@ -83,7 +86,8 @@ class Requests:
                         yield batch
                     return
                 except ConnectorError as error:
-                    self._recover(error, checkpoint, False, True)
+                    self._recover(error, self.spent, checkpoint, False, True)
+                    self.spent += 1
                     source = resume
 
         return stream._replace(batches=batches(stream.resume)) if stream.resume else stream

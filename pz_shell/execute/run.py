@@ -19,8 +19,9 @@ from pz_pure.problems import Problem, Problems
 from pz_pure.project.model import Capture
 from pz_pure.run.journal import Intent, Request, line
 from pz_pure.run.results import NodeResult, RunStatus, Work, tally, verdict
-from pz_pure.run.resume import Resumption, first_record, progress_that_counts, staged_entry
-from pz_pure.state.advance import advance, first_baselines, followers
+from pz_pure.run.resume import SPOOL, Resumption, first_record, progress_that_counts, spool_name, staged_entry
+from pz_pure.spec import Capability
+from pz_pure.state.advance import advance, first_baselines, followers, scope_of
 from pz_pure.state.entries import Change, Payload, Scope, token_of
 from pz_pure.state.marks import Mark
 from pz_shell.execute.clock import Clock, SystemClock
@@ -103,6 +104,7 @@ class Run:
         }
         self._state = {scope: dict(entries) for scope, entries in ready.state.items()}
         self._advanced = False
+        self._committing: set[str] = set()
         self._journal_error: OSError | None = None
         self._sinks = [
             name for name, node in nodes.items() if name in ready.selected and isinstance(node.work, SinkWrite)
@@ -166,10 +168,12 @@ class Run:
     def _record_intent(self, name: str, intent: Intent) -> None:
         if self._journal_error:
             raise self._journal_error
-        above = with_ancestors(self._manifest, [name]) if self._progress else ()
-        self._ready.store.verify(
-            [made.change for source, made in list(self._progress.items()) if made.change and source in above]
-        )
+        if not intent.confirmed or name not in self._committing:
+            above = with_ancestors(self._manifest, [name]) if self._progress else ()
+            self._ready.store.verify(
+                [made.change for source, made in list(self._progress.items()) if made.change and source in above]
+            )
+        self._committing.add(name)
         self._directory.append(line("intent", name, intent), durable=intent.appends, commits=True)
 
     def _save_early(self, change: Change) -> None:
@@ -229,6 +233,20 @@ class Run:
                 NodeCompleted(NodeResult(nodes[name], "success", Work(done[name], provenance="carried_forward")))
             )
 
+    def _spools(self) -> dict[str, Path]:
+        """A folder for each read that can be resumed. A retry takes over what the run before it left."""
+        ready, spools = self._ready, {}
+        for name, load in self._manifest.sources(ready.resumption.to_run).items():
+            if self._manifest.connections[load.connection].spec.can(Capability.CHECKPOINTABLE_READS):
+                stored = ready.state[scope].get(load.key) if (scope := scope_of(load)) else None
+                folder = spool_name(ready.identities[name], stored, ready.request)
+                spools[name] = self._directory.staging.with_name(SPOOL) / folder
+                if ready.retry_of:
+                    with suppress(OSError):
+                        spools[name].parent.mkdir(exist_ok=True)
+                        (ready.project / RUNS / ready.retry_of / SPOOL / folder).rename(spools[name])
+        return spools
+
     def _dispatch(self) -> tuple[RunStatus, int]:
         ready, watch, directory, engine = self._ready, self._watch, self._directory, self._manifest.engine
         # Runs that share a temp_directory would otherwise overwrite each other's spill files.
@@ -249,6 +267,9 @@ class Run:
             lambda run_id: ready.project / RUNS / run_id / STAGING,
             lambda source: followers(self._manifest, source, ready.selected, ready.connections.targets),
             self._save_early,
+            {name: connection.spec for name, connection in self._manifest.connections.items()},
+            self._spools(),
+            ready.resumption.doubts,
         )
         around = Surroundings(
             memory,

@@ -1,10 +1,11 @@
 """The executor of a SinkWrite, in the dispatcher's two steps."""
 
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 
 from pz_connectors.abi import Connector, ConnectorError, Query, Removal, WriteRequest
-from pz_pure.artifacts.events import KeysCollapsed
+from pz_pure.artifacts.events import KeysCollapsed, Notice
 from pz_pure.codes import Code
 from pz_pure.compile.gates import redacted_above
 from pz_pure.compile.manifest import Manifest, Route, SinkWrite
@@ -12,17 +13,30 @@ from pz_pure.project.model import Write
 from pz_pure.run import changes, merging
 from pz_pure.run.journal import Intent
 from pz_pure.run.messages import Finished, Prepared, Stopped
-from pz_pure.run.results import Captured, FileIdentity, NodeError, Work
+from pz_pure.run.results import Captured, Delivery, FileIdentity, NodeError, Work
 from pz_pure.spec import Capability
 from pz_pure.sqltext import staged
 from pz_shell.execute.job import Job
 from pz_shell.execute.source import check_unchanged
 
+_RECORD_EVERY = 1.0
+"""Seconds between records of how far a merge has got. Its rows can be sent again, unlike an append's."""
+
 
 class OpenWrite:
     def __init__(
-        self, job: Job, sink: SinkWrite, manifest: Manifest, connector: Connector, token: str, above: Sequence[Work]
+        self,
+        job: Job,
+        sink: SinkWrite,
+        manifest: Manifest,
+        connector: Connector,
+        token: str,
+        above: Sequence[Work],
+        earlier: Intent | None = None,
     ) -> None:
+        """`earlier` is the commit to resume."""
+        token = earlier.token if earlier else token
+        self._spec = manifest.connections[sink.connection].spec
         self._job, self._sink, self._manifest, self._token = job, sink, manifest, token
         self._redacted = redacted_above(manifest, sink)
         self._collapsed = 0
@@ -35,6 +49,8 @@ class OpenWrite:
         request = WriteRequest(sink.entity, write, token, manifest.engine.batch_bytes, self._redacted, removal=removal)
         if captured:  # The log has said which row is the latest.
             request = request._replace(write=write._replace(order_by=()), only_changes=not captured.whole)
+        if earlier:
+            request = request._replace(receipt=earlier.receipt, confirmed=earlier.confirmed or 0)
         self._session = connector.write(request, job)
         self._rows = 0
 
@@ -76,7 +92,7 @@ class OpenWrite:
             raise
 
     def prepare(self, native: bool) -> Prepared:
-        job, spec = self._job, self._manifest.connections[self._sink.connection].spec
+        job, spec = self._job, self._spec
         with self._aborting():
             if native or spec.can(Capability.QUERY_WRITE):
                 self._rows = self._session.prepare(self._query)
@@ -93,9 +109,37 @@ class OpenWrite:
     def commit(self, read_in_place: Sequence[FileIdentity], record: Callable[[Intent], None]) -> Finished:
         with self._aborting():
             check_unchanged(read_in_place)
-            record(Intent(self._token, self._rows, self._sink.write.strategy == "append", self._job.token))
-            self._session.commit()
+            intent = Intent(self._token, self._rows, self._sink.write.strategy == "append", self._job.token)
+            if self._spec.can(Capability.CHECKPOINTABLE_WRITES):
+                self._deliver(intent, record)
+            else:
+                record(intent)
+                self._session.commit()
         return Finished(self._job.node.name, self._job.work(self._rows))
+
+    def _deliver(self, intent: Intent, record: Callable[[Intent], None]) -> None:
+        job, due = self._job, 0.0
+
+        def confirmed(rows: int) -> None:
+            nonlocal due
+            if rows and job.delivery is None:
+                job.emit(Notice("note", f"{job.node.name}: resumed past {rows} delivered row(s)"))
+            job.delivery = Delivery(rows, job.delivery.resumed if job.delivery else rows)
+            if intent.appends or time.monotonic() >= due:
+                record(intent._replace(receipt=job.token, confirmed=rows))
+                due = time.monotonic() + _RECORD_EVERY
+
+        job.on_progress = confirmed
+        try:
+            self._session.commit()
+        except BaseException:
+            if job.delivery:
+                rows, due = job.delivery.confirmed, 0.0
+                stopped = f"delivery stopped after {rows} of {self._rows} row(s), which stay at the destination"
+                job.emit(Notice("note", f"{job.node.name}: {stopped}; `pz retry` sends the rest"))
+                with suppress(Exception):  # The first error is the one to report.
+                    confirmed(rows)
+            raise
 
     def abort(self) -> Stopped:
         self._session.abort()

@@ -26,7 +26,7 @@ def templates() -> list[Template]:
     found = []
     for readme in sorted(_TEMPLATES.glob("*/README.md")):
         text = readme.read_text(encoding="utf-8")
-        command = next(line.strip() for line in text.splitlines() if line.strip().startswith("pz "))
+        command = next(line.strip() for line in text.splitlines() if line.strip().startswith(("pz ", "python3 ")))
         found.append(Template(readme.parent.name, " ".join(text.split("\n\n")[1].split()), command))
     return found
 

@@ -1,0 +1,3 @@
+pipeline: ticket_changes
+checks:
+  - not_null: [id]

@@ -1,0 +1,2 @@
+name: http
+version: 1

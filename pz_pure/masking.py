@@ -13,10 +13,13 @@ SHORTEST_VARIABLE = 4
 
 def _spellings(secret: str) -> Iterator[str]:
     raw = secret.encode(errors="surrogateescape")
+    markup = secret.translate(str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", '"': "&quot;"}))
     yield from (secret, secret.replace("'", "''"), secret.replace('"', '""'), secret.replace("'", "\\'"))
     yield from (repr(secret)[1:-1], repr(raw)[2:-1], json.dumps(secret)[1:-1])
-    for encoded in (quote(raw, safe=""), quote(raw), quote_plus(raw)):
-        yield from (encoded, re.sub("%..", lambda escape: escape[0].lower(), encoded))
+    yield from (json.dumps(secret)[1:-1].replace("/", "\\/"), markup)
+    yield from (markup.replace("'", apostrophe) for apostrophe in ("&#39;", "&#x27;", "&apos;"))
+    for encoded in (quote(raw, safe=""), quote(raw), quote(raw, safe="!*'()"), quote_plus(raw)):
+        yield from (encoded, re.sub("%..", lambda code: code[0].lower(), encoded))
     if len(raw) < SHORTEST_VARIABLE:
         return
     yield from (raw.hex(), raw.hex().upper())

@@ -91,6 +91,17 @@ class Options:
         return entry.value.items if entry and isinstance(entry.value, Items) else ()
 
 
+def without_secrets(options: Options, schema: Schema) -> dict[str, Value]:
+    def public(value: Value, keys: str) -> Value:
+        if not isinstance(value, dict):
+            return value
+        return {key: public(each, keys) for key, each in value.items() if not re.search(keys, key)}
+
+    secret = {option.name: option.secret_keys for option in schema if option.secret}
+    kept = ((key, value) for key, value in options.values.items() if secret.get(key) != "")
+    return {key: public(value, secret[key]) if key in secret else value for key, value in kept}
+
+
 def unsupported(feature: str) -> tuple[Code, str]:
     return Code.UNSUPPORTED, f"remove it; this version of pz has no {feature}"
 

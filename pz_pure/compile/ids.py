@@ -6,6 +6,7 @@ from hashlib import sha256
 
 from pz_pure.compile.manifest import Check, Node, Pipeline, SinkWrite, SourceLoad
 from pz_pure.hidden import show
+from pz_pure.options import without_secrets
 from pz_pure.project.model import Capture, Connection, CustomSql, Incremental
 from pz_pure.sqltext import meaning
 
@@ -19,8 +20,7 @@ def _digest(value: object) -> str:
 
 
 def _place(connection: Connection) -> object:
-    secret = {option.name for option in connection.spec.connection if option.secret}
-    return [connection.spec.name, {key: value for key, value in connection.options.values.items() if key not in secret}]
+    return [connection.spec.name, without_secrets(connection.options, connection.spec.connection)]
 
 
 def _meaning(node: Node, connections: Mapping[str, Connection]) -> object:

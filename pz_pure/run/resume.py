@@ -14,7 +14,7 @@ from hashlib import sha256
 from typing import NamedTuple
 
 from pz_pure.compile.manifest import Manifest, SinkWrite, SourceLoad
-from pz_pure.options import Options
+from pz_pure.options import Options, without_secrets
 from pz_pure.plan.plan import Plan, Step
 from pz_pure.plan.predicate import to_sql
 from pz_pure.plan.selection import flows_of, with_ancestors
@@ -45,8 +45,7 @@ def source_identity(step: Step, manifest: Manifest, resolved: Options) -> str:
     """The node's id, and the values from the environment that the id leaves out. Secrets stay out of this too."""
     load = step.node.work
     assert isinstance(load, SourceLoad)
-    public = {option.name for option in manifest.connections[load.connection].spec.connection if not option.secret}
-    place = {key: value for key, value in resolved.values.items() if key in public}
+    place = without_secrets(resolved, manifest.connections[load.connection].spec.connection)
     bounds = [getattr(load.read.sync, name, None) for name in ("floors", "ceilings")]
     real = json.dumps([step.node.id, place, load.read.options.values, bounds], sort_keys=True)
     return sha256(real.encode()).hexdigest()[:16]

@@ -1,6 +1,6 @@
 """The `http` connector's spec.
 
-Only `transport`, `auth`, `client`, `workers`, `spool`, `crawl`, `reading`, `writing` and `connector` do IO.
+Only `transport`, `auth`, `client`, `workers`, `spool`, `survey`, `crawl`, `reading`, `writing` and `connector` do IO.
 """
 
 from pathlib import Path

@@ -45,6 +45,11 @@ class Client:
         self.server, self._transport = server, Transport(server, project)
         self._tokens = Tokens(oauth) if (oauth := server.credentials.oauth) else None
         self._not_before = 0.0
+        self._variables: dict[str, str] = {}
+
+    def keep_out_of_links(self, label: str, value: str) -> None:
+        """For a parameter from the environment, which may be a credential that pz does not know as one."""
+        self._variables = {**self._variables, label: value}
 
     def _labels(self) -> dict[str, str]:
         issued = dict.fromkeys(self._tokens.issued, _ACCESS_TOKEN) if self._tokens else {}
@@ -60,7 +65,9 @@ class Client:
         url, server = urls.resolved(link, current), self.server
         self._guard(url)
         without = server.credentials.param[:1] if server.credentials.param else ()
-        return urls.concealed(urls.with_params(url, (), without), self._labels())
+        labels = {value: label for label, value in self._variables.items()} | self._labels()
+        telling = {value: label for value, label in labels.items() if len(value) >= _SHORTEST_TELLING}
+        return urls.concealed(urls.with_params(url, (), without), telling)
 
     def is_clean(self, text: str) -> bool:
         return Masker((secret for secret in self._labels() if len(secret) >= _SHORTEST_TELLING), {})(text) == text
@@ -86,7 +93,7 @@ class Client:
     def _hop(self, request: Request, token: str | None, caller: Caller) -> Answer:
         server, origin = self.server, self._guard(request.url)
         if home := origin == server.origin:
-            url = urls.revealed(request.url, {**server.secrets, _ACCESS_TOKEN: token or ""})
+            url = urls.revealed(request.url, {**self._variables, **server.secrets, _ACCESS_TOKEN: token or ""})
             url = urls.with_params(url, [server.credentials.param] if server.credentials.param else [])
             own = {
                 **server.headers,
@@ -95,7 +102,7 @@ class Client:
             }
             sent = request._replace(url=url, headers=(*request.headers, *own.items()))
         else:
-            sent = request._replace(url=urls.revealed(request.url, {}))
+            sent = request._replace(url=urls.revealed(request.url, self._variables))
         answer = self._transport.exchange(sent, origin, home, not caller.writes, caller.checkpoint)
         return answer._replace(url=request.url)
 

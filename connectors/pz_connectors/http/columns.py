@@ -1,14 +1,17 @@
 """The SQL that turns spooled records into columns, with the exact conversions that JSON files get.
 
-A spooled line is `[page, "fetched at", item, record]`. Tabs, which compact JSON has nowhere else, fence the last two.
+A spooled line is `[page, "fetched at", item, record]`. Tabs, which a record never holds, fence the last two.
 """
 
-from collections.abc import Mapping, Sequence
+import glob
+from collections.abc import Iterable, Sequence
+from itertools import chain, count
+from pathlib import Path
 from typing import NamedTuple
 
 from pz_connectors.http import options as names
 from pz_pure.codes import Code
-from pz_pure.columns.conform import FRACTION, from_json, protect_numbers, unprotected
+from pz_pure.columns.conform import FRACTION, LONG_NUMBER, from_json, has_number, protect_numbers, unprotected
 from pz_pure.columns.from_text import Fail, from_plain_text, from_text
 from pz_pure.columns.infer import Style
 from pz_pure.columns.shapes import matches
@@ -36,22 +39,26 @@ class Source(NamedTuple):
     own: bool = False
     """Whether it is a column of a raw read that pz fills itself."""
 
+    @property
+    def nested(self) -> bool:
+        return bool(self.column.type.children) or self.column.type == JSON
+
 
 def line_start(page: int, fetched_at: str, item: str) -> bytes:
     return f'[{page},"{fetched_at}",\t{item}\t,\t'.encode()
 
 
-def lines_sql(path: str, longest: int) -> str:
-    """`path` is SQL. Small buffers let every thread have a share of a small file."""
-    settings = (
-        f"format = 'newline_delimited', hive_partitioning = false, maximum_object_size = {max(longest + 1024, 2**20)}"
-    )
-    return f"read_json_objects({path}, {settings})"
+def lines_sql(files: Iterable[Path], longest: int) -> str:
+    """The largest object sets the size of DuckDB's buffers, so it is no larger than it must be."""
+    paths = ", ".join(literal(glob.escape(str(file))) for file in files)
+    settings = "format = 'newline_delimited', compression = 'none', hive_partitioning = false"
+    return f"read_json_objects([{paths}], {settings}, maximum_object_size = {max(longest + 1024, 2**20)})"
 
 
-def keys_sql(lines: str) -> str:
-    """Each distinct list of keys, and whether its records are objects."""
-    return f"SELECT DISTINCT json_keys(json, '{RECORD}'), suffix(json, '}}' || chr(9) || ']') FROM {lines}"
+def survey_sql(lines: str) -> str:
+    """Each distinct list of keys, whether its records are objects, and whether one has a long number."""
+    shape = f"json_keys(json, '{RECORD}'), suffix(json, '}}' || chr(9) || ']')"
+    return f"SELECT {shape}, bool_or({has_number('json', LONG_NUMBER)}) FROM {lines} GROUP BY 1, 2"
 
 
 def _from_epoch(text: str, unit: str) -> str:
@@ -90,43 +97,45 @@ def _verbatim(text: str, pointers: Sequence[str]) -> str:
     return f"CASE WHEN regexp_matches({text}, '{_RESPELLED}') THEN {unprotected(f'coalesce({again})')} ELSE {text} END"
 
 
-def select_sql(lines: str, sources: Sequence[Source], name: str, unit: str | None, careful: bool) -> str:
-    """Unless it is `careful`, it takes only the commonest spellings, at little cost, and raises NOT_PLAIN at others."""
-    wanted: Mapping[str, list[str]] = {"texts": [], "trees": []}
-    cells, casts, items = [], [], []
-    place = f"{literal(f'{name}, page ')} || ({_OWN[names.PAGE]} + 1)"
-    for number, (column, pointers, own) in enumerate(sources):
-        cell, kind = f"c{number}", column.type
-        nested = bool(kind.children) or kind == JSON
-        if own or not pointers:
-            items.append(_OWN[column.name] if own else f"NULL::{kind}")
-            continue
-        part = "trees" if nested else "texts"
-        value = f"coalesce({', '.join(f'{part}[{len(wanted[part]) + n + 1}]' for n in range(len(pointers)))})"
-        wanted[part].extend(pointers)
-        cells.append(f", {value} AS r{number}")
-        casts.append(f", {f'r{number}' if nested else unprotected(f'r{number}')} AS {cell}")
-        if nested:
-            items.append(from_json(cell, kind, Style(), misfit(column, place)))
-        elif kind == VARCHAR:
-            items.append(_verbatim(cell, pointers))
-        elif careful or (unit and kind.name in MOMENTS):
-            items.append(scalar_sql(cell, column, unit, misfit(column, place)))
-        else:
-            items.append(_plain(cell, column))
-    functions = {"texts": "json_extract_string", "trees": "json_extract"}
-    lists = "".join(
-        f", {functions[k]}({protect_numbers('json')}, [{', '.join(own)}]) AS {k}" for k, own in wanted.items() if own
-    )
-    rows = f"SELECT json{''.join(casts)} FROM (SELECT json{''.join(cells)} FROM (SELECT json{lists} FROM {lines}))"
-    plain = "".join(
-        f", TRY_CAST(c{n} AS {source.column.type}) AS cast{n}"
-        for n, source in enumerate(sources)
-        if f"THEN cast{n} " in items[n]
-    )
-    # Names are given afterwards, so that a user's column called c1 cannot hide a cell.
-    header = ", ".join(identifier(source.column.name) for source in sources)
-    return f"SELECT * FROM (SELECT {', '.join(items)} FROM (SELECT *{plain} FROM ({rows}))) AS typed({header})"
+class Spooled(NamedTuple):
+    lines: str
+    name: str
+    epoch_unit: str | None
+    long_numbers: bool
+
+    def _cells(self, sources: Sequence[Source]) -> str:
+        """A query for each line, and for the value of each source N as cN. All scalars take one parse."""
+        record, lists, cells = protect_numbers("json") if self.long_numbers else "json", "", ""
+        for name, function, nested in (("texts", "json_extract_string", False), ("trees", "json_extract", True)):
+            wanted = {n: each.pointers for n, each in enumerate(sources) if each.pointers and each.nested == nested}
+            if wanted:
+                lists += f", {function}({record}, [{', '.join(chain(*wanted.values()))}]) AS {name}"
+            positions = count(1)
+            for number, pointers in wanted.items():
+                cell = f"coalesce({', '.join(f'{name}[{next(positions)}]' for _ in pointers)})"
+                cells += f", {unprotected(cell) if self.long_numbers and not nested else cell} AS c{number}"
+        return f"SELECT json{cells} FROM (SELECT json{lists} FROM {self.lines})"
+
+    def _item(self, source: Source, cell: str, careful: bool) -> str:
+        column, kind = source.column, source.column.type
+        fail = misfit(column, f"{literal(f'{self.name}, page ')} || ({_OWN[names.PAGE]} + 1)")
+        if not source.pointers:
+            return _OWN[column.name] if source.own else f"NULL::{kind}"
+        if source.nested:
+            return from_json(cell, kind, Style(), fail)
+        if kind == VARCHAR:
+            return _verbatim(cell, source.pointers)
+        if careful or (self.epoch_unit and kind.name in MOMENTS):
+            return scalar_sql(cell, column, self.epoch_unit, fail)
+        return _plain(cell, column)
+
+    def select(self, sources: Sequence[Source], careful: bool) -> str:
+        """Unless `careful`, it takes only the commonest spellings, at little cost, and raises NOT_PLAIN at others."""
+        items = [self._item(source, f"c{number}", careful) for number, source in enumerate(sources)]
+        plain = ((n, source.column.type) for n, source in enumerate(sources) if f"THEN cast{n} " in items[n])
+        casts = "".join(f", TRY_CAST(c{number} AS {kind}) AS cast{number}" for number, kind in plain)
+        header = ", ".join(identifier(source.column.name) for source in sources)
+        return f"FROM (SELECT {', '.join(items)} FROM (SELECT *{casts} FROM ({self._cells(sources)}))) t({header})"
 
 
 def _plain(cell: str, column: Column) -> str:

@@ -1,6 +1,7 @@
 """The connector that pz calls."""
 
 from pathlib import Path
+from urllib.parse import parse_qsl, quote
 
 from pz_connectors.abi import Context, ReadRequest, Scan, Stream, WriteRequest, WriteSession
 from pz_connectors.http.bindings import Request
@@ -10,15 +11,18 @@ from pz_connectors.http.server import server_of
 from pz_connectors.http.statuses import Situation
 from pz_connectors.http.urls import joined
 from pz_pure.codes import Code
-from pz_pure.hidden import Hidden
+from pz_pure.hidden import Hidden, hidden_in
 from pz_pure.options import Options
 
 
 class Http:
     def __init__(self, options: Options, project: Path) -> None:
         self._client = Client(server_of(options, []), project)
+        hidden = isinstance(options.values.get("base_url"), Hidden)
+        for name, value in parse_qsl(self._client.server.base_url.partition("?")[2]) if hidden else ():
+            self._client.keep_out_of_links(f"base_url.{quote(name)}", value)
         # A URL that is written out gets this warning as the project loads.
-        self._warns = self._client.server.in_clear and isinstance(options.values.get("base_url"), Hidden)
+        self._warns = self._client.server.in_clear and hidden
 
     def _warn(self, context: Context) -> None:
         if self._warns:
@@ -37,6 +41,8 @@ class Http:
         from pz_connectors.http.reading import Read
 
         self._warn(context)
+        for value in hidden_in(request.read.options.values.get("query")):
+            self._client.keep_out_of_links(quote(value.shown), str.__str__(str(value)))
         scan = Read(self._client, request, context).scan()
         if request.native:
             return scan

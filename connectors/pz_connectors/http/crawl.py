@@ -29,6 +29,8 @@ from pz_pure import limits
 from pz_pure.codes import Code
 from pz_pure.state.marks import parse_mark
 
+_DIGESTED = 50
+"""About so many of a page's records tell it from the page before."""
 Cursors = Callable[[Sequence[Raw]], tuple[str | None, str | None]]
 
 
@@ -131,13 +133,13 @@ class Crawl:
         )
         if chain.start is None or position.url:
             return request
-        in_query = position.value and endpoint.paging.location == "query"
+        in_query = position != pages.first_position(endpoint.paging) and endpoint.paging.location == "query"
         token = [(endpoint.paging.param, position.value.text)] if position.value and in_query else []
         return request._replace(url=with_params(chain.start, token))
 
     def _pages(self, chain: Chain) -> Iterator[Page]:
         paging, spool = chain.endpoint.paging, self._spool
-        trail = pages.Trail(chain.endpoint.template.path, capped=bool(chain.endpoint.max_pages))
+        trail = pages.Trail(chain.endpoint.template.path, chain.endpoint.max_pages)
         position, ahead = pages.first_position(paging), dict[int, Task[Fetched]]()
         for number in count():
             trail.visit(self._request(chain, position))
@@ -186,7 +188,7 @@ class Crawl:
 
     def _taken_apart(self, chain: Chain, position: Position, answer: Answer) -> Fetched:
         endpoint, reading, empty = chain.endpoint, self._reading, answer.status == 204
-        document = Document.of(b"null" if empty else answer.body, answer.headers.get("content-type", ""))
+        document = Document.of(b"null" if empty else answer.body, answer.headers.get("content-type", ""), reading.raw)
         if (
             endpoint.error_pointer is not None
             and not empty
@@ -199,7 +201,7 @@ class Crawl:
             endpoint.paging, position, len(records), self._lead(endpoint.paging, document, answer)
         )
         delta = None if reading.delta_pointer is None else document.scalar(reading.delta_pointer)
-        digest = zlib.crc32(document.at(endpoint.items) or b"")
+        digest = zlib.crc32(b"".join(records[:: 1 + len(records) // _DIGESTED]))
         page = Page(len(records), following, digest, delta and self._client.link(delta.text, answer.url))
         if chain.lists and reading.each:
             return Fetched(page._replace(items=[_item(Document(record), reading.each) for record in records]))

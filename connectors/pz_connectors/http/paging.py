@@ -111,8 +111,8 @@ def next_link(header: str) -> str | None:
 class Trail:
     """The pages of one crawl so far. It refuses to go round in a circle."""
 
-    def __init__(self, name: str, capped: bool) -> None:
-        self._name, self._capped = name, capped
+    def __init__(self, name: str, max_pages: int | None) -> None:
+        self._name, self._most = name, MOST_PAGES + (max_pages or 0)
         self._visited: set[int] = set()
         self._last, self._same = 0, 0
 
@@ -120,8 +120,8 @@ class Trail:
         if hash(request) in self._visited:
             message = f"page {len(self._visited)} of {self._name} leads to a page that was read already"
             raise ConnectorError(Code.ENDLESS_PAGES, message, "check that `pagination` names the API's next token")
-        if len(self._visited) >= MOST_PAGES and not self._capped:
-            message = f"{self._name} has more than {MOST_PAGES} pages"
+        if len(self._visited) >= self._most:
+            message = f"{self._name} has more than {self._most} pages"
             raise ConnectorError(Code.PAST_LIMIT, message, "ask for larger pages, or set `max_pages`")
         self._visited.add(hash(request))
 

@@ -1,8 +1,9 @@
 """A read: crawl into a spool, check what the crawl proves, and hand DuckDB a scan of the records."""
 
-import glob
 from collections.abc import Iterable, Sequence
+from contextlib import closing
 from datetime import UTC, datetime
+from functools import partial
 from hashlib import sha256
 from pathlib import Path
 
@@ -10,7 +11,7 @@ from msgspec import Raw
 
 from pz_connectors.abi import ConnectorError, Context, Limit, ReadRequest, Scan, SqlError
 from pz_connectors.http import columns, moments
-from pz_connectors.http.bindings import BINDING, BOUNDS, Filling, escaped, filling
+from pz_connectors.http.bindings import BINDING, BOUNDS, Filling, Fillings, escaped, filling
 from pz_connectors.http.client import Client, Refused
 from pz_connectors.http.columns import Source
 from pz_connectors.http.crawl import Crawl
@@ -18,6 +19,7 @@ from pz_connectors.http.documents import Document, scalar_of
 from pz_connectors.http.reads import raw_columns, reading_of
 from pz_connectors.http.spool import Spool
 from pz_connectors.http.stopping import Brake
+from pz_connectors.http.survey import Survey
 from pz_pure.codes import Code
 from pz_pure.columns.types import Column, header_key, select_nulls
 from pz_pure.problems import listed
@@ -48,28 +50,32 @@ class Read:
             return nothing
         if request.only_columns:
             self._reading = reading.sampled()
-        crawl, spool = self._crawled(values)
+        crawl, spool, survey = self._crawled(values)
         spool.forget()
-        lines = columns.lines_sql(literal(glob.escape(str(spool.path))), spool.longest)
-        keys = self._keys(lines) if spool.rows else []
-        self._conclude(crawl, spool, lines, keys)
+        lines, unit = columns.lines_sql(spool.files, spool.longest), self._options.text("epoch_unit")
+        spooled = columns.Spooled(lines, self._name, unit, survey.long_numbers)
+        keys = self._keys(survey.shapes) if spool.rows else []
+        if self._cursor and crawl.stop and crawl.stop != "capped":
+            cursors = spooled.select([self._source(self._cursor, keys)], careful=True)
+            self._check_order(cursors, self._cursor, crawl.stop == "at_watermark")
+        self._conclude(crawl, spool)
         if not spool.rows:
             return nothing
-        sources, unit = [self._source(column, keys) for column in wanted], self._options.text("epoch_unit")
+        sources = [self._source(column, keys) for column in wanted]
 
         def careful(error: SqlError) -> Scan:
             if columns.NOT_PLAIN not in str(error):
                 raise error
-            return Scan(columns.select_sql(lines, sources, self._name, unit, True), wanted, guarded=True)
+            return Scan(spooled.select(sources, careful=True), wanted, guarded=True)
 
-        return Scan(columns.select_sql(lines, sources, self._name, unit, False), wanted, True, otherwise=careful)
+        return Scan(spooled.select(sources, careful=False), wanted, guarded=True, otherwise=careful)
 
     def _has_no_room(self) -> bool:
         """An API may refuse a window that ends before it starts."""
         bounds = self._request.bounds
         return bool(bounds and bounds.lower and bounds.upper and bounds.lower.mark.value > bounds.upper.mark.value)
 
-    def _values(self) -> dict[str, Filling | None]:
+    def _values(self) -> Fillings:
         request, values = self._request, dict[str, Filling | None].fromkeys(BOUNDS)
         values["run_date"] = filling(moments.run_date(self._started, *self._reading.run_date))
         if request.bounds and self._cursor:
@@ -87,40 +93,40 @@ class Read:
     def _started(self) -> Mark:
         return self._request.started or Mark("timestamp", f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%S.%f}")
 
-    def _spool(self, values: dict[str, Filling | None]) -> Spool:
+    def _spool(self, values: Fillings, survey: Survey) -> Spool:
         """Old pages beside new ones could hide a change behind the watermark, unless order or time rules that out."""
         used = {name: value for name, value in values.items() if name in self._reading.names}
         identity = sha256(repr((used, self._request.bounds and self._request.bounds.upper)).encode()).hexdigest()
         timed = self._cursor is None or cursor_type_of(self._cursor.type) in ("date", "timestamp")
         ordered = self._options.text("cursor_order") and not self._reading.each
         if self._request.spool is None or not (timed or ordered):
-            return Spool(self._context.scratch(), self._context.scratch(), identity, self._started.text)
+            return Spool(lambda _: self._context.scratch(), identity, self._started.text, survey.add)
         (folder := Path(self._request.spool)).mkdir(parents=True, exist_ok=True)
-        return Spool(folder / "records", folder / "log", identity, self._started.text)
+        return Spool(folder.joinpath, identity, self._started.text, survey.add)
 
-    def _crawled(self, values: dict[str, Filling | None]) -> tuple[Crawl, Spool]:
-        request, spool = self._request, self._spool(values)
+    def _crawled(self, values: Fillings) -> tuple[Crawl, Spool, Survey]:
+        request = self._request
         ascending, stops = self._options.text("cursor_order") == "asc", self._options.flag("stop_at_watermark")
         brake = Brake(self._reading.endpoint.max_pages, request.bounds, request.watermark, ascending, stops)
-        crawl = Crawl(self._client, self._reading, spool, self._context, self._cursors)
-        if spool.earlier:
-            self._context.note(f"{self._name} resumes after {len(spool.earlier)} page(s) and {spool.rows} row(s)")
-        try:
-            crawl.run(values, brake, request.token)
-            return crawl, spool
-        except ConnectorError as error:
-            refused = isinstance(error, Refused) and error.status in _STALE
-            if not error.transient and not isinstance(error, Refused) and error.error.code is not Code.NO_CONNECTION:
-                spool.forget()  # The fault may be in a page that it holds.
-            if not (refused and spool.earlier and not crawl.fetched):
+        with Survey(self._context) as survey, closing(self._spool(values, survey)) as spool:
+            crawl = Crawl(self._client, self._reading, spool, self._context, partial(self._cursors, survey))
+            if spool.earlier:
+                self._context.note(f"{self._name} resumes after {len(spool.earlier)} page(s) and {spool.rows} row(s)")
+            try:
+                crawl.run(values, brake, request.token)
+                return crawl, spool, survey
+            except Refused as error:
+                if not (error.status in _STALE and spool.earlier and not crawl.fetched):
+                    raise
+            except (ConnectorError, SqlError) as error:
+                if isinstance(error, SqlError) or error.error.code is not Code.NO_CONNECTION:
+                    spool.forget()  # The fault may be in a page that it holds.
                 raise
-        finally:
-            spool.close()
         spool.forget()
         self._context.note(f"{self._name} starts again, since the API refused to go on from there")
         return self._crawled(values)
 
-    def _cursors(self, records: Sequence[Raw]) -> tuple[str | None, str | None]:
+    def _cursors(self, survey: Survey, records: Sequence[Raw]) -> tuple[str | None, str | None]:
         column = self._cursor
         assert column
 
@@ -135,9 +141,7 @@ class Read:
 
         fail, unit = columns.misfit(column, literal(self._name)), self._options.text("epoch_unit")
         ends = f"(VALUES ({nearest(records)}::VARCHAR), ({nearest(reversed(records))})) t(c)"
-        (first,), (last,) = self._context.sql.rows(
-            f"SELECT ({columns.scalar_sql('c', column, unit, fail)})::VARCHAR FROM {ends}"
-        )
+        (first,), (last,) = survey.rows(f"SELECT ({columns.scalar_sql('c', column, unit, fail)})::VARCHAR FROM {ends}")
         return first, last
 
     def _by_key(self, column: Column) -> bool:
@@ -146,14 +150,11 @@ class Read:
         own = reading.raw and column.name != self._options.text("cursor")
         return not (own or column.name in reading.pointers or header_key(column.name) in fields)
 
-    def _keys(self, lines: str) -> list[str]:
-        """Of all the records, since a key may first appear in the last one."""
-        names = [column.name for column in self._columns if self._by_key(column)]
-        if self._reading.raw and not names:
-            return []
-        groups, keys = self._context.sql.rows(columns.keys_sql(lines)), dict[str, None]()
-        for own, is_object in groups:
-            if not is_object and not self._reading.raw:
+    def _keys(self, shapes: Iterable[tuple[str, ...] | None]) -> list[str]:
+        names, keys = [column.name for column in self._columns if self._by_key(column)], dict[str, None]()
+        for shape in shapes:
+            own = shape or ()
+            if shape is None and not self._reading.raw:
                 hint = "point `items` at the records, or remove `columns`"
                 raise ConnectorError(Code.BAD_RESPONSE, f"a record of {self._name} is not an object", hint)
             folded = [header_key(key) for key in own]
@@ -189,7 +190,7 @@ class Read:
             return Source(column, (literal(f"{columns.ITEM}/{header_key(name)}"),))
         return Source(column, (), own=True)
 
-    def _conclude(self, crawl: Crawl, spool: Spool, lines: str, keys: Sequence[str]) -> None:
+    def _conclude(self, crawl: Crawl, spool: Spool) -> None:
         context, name = self._context, self._name
         for option in sorted(crawl.capped | ({"max_pages"} if crawl.stop == "capped" else set())):
             context.note(f"{name} stopped at {option}, and the API may have more")
@@ -197,8 +198,6 @@ class Read:
             context.note(
                 f"{name} skipped {len(crawl.passed_over)} request(s) that got {listed(sorted(set(crawl.passed_over)))}"
             )
-        if self._cursor and crawl.stop and crawl.stop != "capped":
-            self._check_order(self._cursor, lines, keys, crawl.stop == "at_watermark")
         if crawl.stop == "cut" and crawl.brake.last:
             context.hold_back(Limit(crawl.brake.last, "it reached max_pages", cut=True))
         elif spool.earlier and self._cursor:
@@ -216,10 +215,7 @@ class Read:
             message = f"the delta link of {name} has a credential inside it, so it cannot be stored"
             raise ConnectorError(Code.FOREIGN_URL, message, "read with a cursor instead")
 
-    def _check_order(self, cursor: Column, lines: str, keys: Sequence[str], descending: bool) -> None:
-        cursors = columns.select_sql(
-            lines, [self._source(cursor, keys)], self._name, self._options.text("epoch_unit"), True
-        )
+    def _check_order(self, cursors: str, cursor: Column, descending: bool) -> None:
         for before, after in self._context.sql.rows(columns.disorder_sql(cursors, descending)):
             option, way = ("stop_at_watermark", "rises") if descending else ("max_pages", "falls")
             message = f"{option} stopped {self._name} early, but '{cursor.name}' {way} from {before} to {after}"

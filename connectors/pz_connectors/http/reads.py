@@ -97,10 +97,8 @@ def reading_of(options: Options, contract: Sequence[Column] | None, found: list[
     if check.has("delta_pointer"):
         check.forbid(("for_each", "max_pages"), "'delta_pointer'")
         check.need(endpoint.template.method == "GET", "delta_pointer", "needs method get", "remove 'method'")
-        linked = endpoint.paging.strategy in ("none", "link_header", "next_url", "cursor")
-        check.need(
-            linked, "delta_pointer", "needs pages that lead to each other", "use next_url, link_header or cursor"
-        )
+        alone = endpoint.paging.concurrency == 1
+        check.need(alone, "delta_pointer", "reads one page at a time", "remove concurrency")
     if options.flag("stop_at_watermark"):
         check.forbid(("for_each", "delta_pointer", "max_pages"), "'stop_at_watermark'")
         check.need(check.text("cursor_order") == "desc", "stop_at_watermark", "needs `cursor_order: desc`", "add it")

@@ -32,7 +32,7 @@ def of_side(side: Side) -> list[Problem]:
     reading, server = reading_of(side.options, side.contract, check.found), server_of(side.connection, [])
     taken = {name.lower() for name in (*server.headers, *server.credentials.headers)}
     for paging in (endpoint.paging for endpoint in reading.endpoints):
-        secret = server.credentials.param and server.credentials.param[0] in (paging.param, paging.size_param)
+        secret = server.credentials.param and server.credentials.param[0] in {paging.param, paging.size_param} - {""}
         clash = secret if paging.location == "query" else paging.location == "header" and paging.param.lower() in taken
         check.need(not clash, "pagination", "uses a name that the connection sets", "rename one of the two")
     descends = check.text("cursor_order") == "desc" and check.has("max_pages")

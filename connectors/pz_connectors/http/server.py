@@ -168,7 +168,7 @@ def _secrets(auth: Checker | None, headers: Mapping[str, str]) -> Iterator[tuple
         yield "user", "" if auth.text("password") else auth.text("user")
     for name, value in headers.items():
         if re.search(schemas.SECRET_HEADER, name):
-            yield name.lower(), value.rpartition(" ")[2]
+            yield from ((name.lower(), value), (f"{name.lower()}.token", value.rpartition(" ")[2]))
 
 
 def _proxy(check: Checker) -> Proxy | None:

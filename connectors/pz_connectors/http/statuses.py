@@ -74,7 +74,7 @@ def judge(status: int, body: str, situation: Situation) -> Verdict:
 
 
 def _number(text: str) -> float | None:
-    return float(text) if re.fullmatch(r"[0-9]{1,15}(\.[0-9]{1,9})?", text.strip()) else None
+    return float(text) if re.fullmatch(r"[0-9]{1,15}(\.[0-9]{1,9})?", text.strip(" \t")) else None
 
 
 def _moment(text: str) -> float | None:

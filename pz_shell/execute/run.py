@@ -289,6 +289,8 @@ class Run:
             with suppress(Exception):  # The log beside the file still holds whatever could not be checkpointed.
                 workbench.close()
         shutil.rmtree(spill, ignore_errors=True)
+        with suppress(OSError):  # It is empty unless a read failed.
+            directory.staging.with_name(SPOOL).rmdir()
         return verdict(runner.results, cancelled)
 
     def _save_state(self) -> bool:

@@ -99,10 +99,11 @@ class Read:
         identity = sha256(repr((used, self._request.bounds and self._request.bounds.upper)).encode()).hexdigest()
         timed = self._cursor is None or cursor_type_of(self._cursor.type) in ("date", "timestamp")
         ordered = self._options.text("cursor_order") and not self._reading.each
+        surveyed = survey.add if self._options.text("cursor") or not self._reading.raw else lambda *_: None
         if self._request.spool is None or not (timed or ordered):
-            return Spool(lambda _: self._context.scratch(), identity, self._started.text, survey.add)
+            return Spool(lambda _: self._context.scratch(), identity, self._started.text, surveyed)
         (folder := Path(self._request.spool)).mkdir(parents=True, exist_ok=True)
-        return Spool(folder.joinpath, identity, self._started.text, survey.add)
+        return Spool(folder.joinpath, identity, self._started.text, surveyed)
 
     def _crawled(self, values: Fillings) -> tuple[Crawl, Spool, Survey]:
         request = self._request

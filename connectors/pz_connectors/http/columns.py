@@ -14,8 +14,8 @@ from pz_pure.codes import Code
 from pz_pure.columns.conform import FRACTION, LONG_NUMBER, from_json, has_number, protect_numbers, unprotected
 from pz_pure.columns.from_text import Fail, from_plain_text, from_text
 from pz_pure.columns.infer import Style
-from pz_pure.columns.shapes import matches
-from pz_pure.columns.types import JSON, MOMENTS, NUMBERS, VARCHAR, Column
+from pz_pure.columns.shapes import ISO_DAY, matches
+from pz_pure.columns.types import JSON, MOMENTS, NUMBERS, TIMESTAMP, TIMESTAMPTZ, VARCHAR, Column
 from pz_pure.sqltext import identifier, literal
 
 LINE_END = b"\t]\n"
@@ -28,6 +28,7 @@ _OWN = {
     names.FETCHED_AT: "split_part(json[:48], '\"', 2)::TIMESTAMP",
 }
 _RESPELLED = r"^(?:[[{]|-?\d+[.e]-?\d[\de+-]*$)"
+_ZONED = rf"{ISO_DAY}[ T]\d\d:\d\d:\d\d(?:\.\d{{1,6}}0*)?(?:Z|[-+]\d\d:\d\d)"
 _EPOCHS = {"s": (6, "< 32535216000"), "ms": (3, "BETWEEN 100000000000 AND 32535216000000")}
 
 
@@ -143,11 +144,17 @@ def _plain(cell: str, column: Column) -> str:
         return f"error('{NOT_PLAIN}')"
 
     cast = cell.replace("c", "cast")
-    # APIs end their times in Z, which a cast to TIMESTAMP rightly drops.
-    utc = f"WHEN {cell} LIKE '2___-__-__T__:__:__Z' AND {cast} IS NOT NULL THEN {cast} "
-    utc += f"WHEN {cell} LIKE '2___-__-__T__:__:__.___Z' AND {cast} IS NOT NULL THEN {cast} "
     plain = from_plain_text(cell, cast, column.type, True, fail)
-    return f"CASE {utc}ELSE {plain} END" if column.type.name in ("TIMESTAMP", "TIMESTAMPTZ") else plain
+    if column.type not in (TIMESTAMP, TIMESTAMPTZ):
+        return plain
+    # A cast to TIMESTAMP drops the offset, which is right only for Z.
+    arms = "".join(
+        f"WHEN {cell} LIKE '2___-__-__T__:__:__{end}' AND {cast} IS NOT NULL THEN {cast} " for end in ("Z", ".___Z")
+    )
+    if column.type == TIMESTAMP:
+        utc = f"make_timestamp(epoch_us(TRY_CAST({cell} AS TIMESTAMPTZ)))"
+        arms += f"WHEN {matches(cell, _ZONED)} THEN coalesce({utc}, {fail(cell)}) "
+    return f"CASE {arms}ELSE {plain} END"
 
 
 def disorder_sql(cursors: str, descending: bool) -> str:

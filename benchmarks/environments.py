@@ -25,7 +25,7 @@ def install(tool: str, work: Path) -> Path:
     pip = [str(home / "bin/python"), "-m", "pip", "install", "--quiet"]
     if not (home / "ready").exists():
         subprocess.run([sys.executable, "-m", "venv", "--clear", home], check=True)
-        subprocess.run([*pip, *PEERS.get(tool, [f"{CHECKOUT}[postgres,mysql]"])], check=True)
+        subprocess.run([*pip, *PEERS.get(tool, [f"{CHECKOUT}[postgres,mysql,http]"])], check=True)
         for binary in home.glob(f"lib/*/site-packages/*/bin/{SLING}"):
             binary.chmod(0o755)
             (home / "bin/sling").symlink_to(binary)

@@ -16,7 +16,8 @@ The rules:
   row count. If it fails, the error could be any of theirs, so they all run again, this time as tables.
 - A node in backoff, or behind an open breaker, holds no slot. It waits for a breaker at most twice the cool-down.
 - The commit of an append is never retried, since it may have happened. Nor is an attempt that timed out.
-- Once cancelled, nothing starts and nothing new commits. A commit under way finishes.
+- Once cancelled, nothing starts and nothing new commits. A commit under way finishes, unless a retry can
+  resume it: such a commit can also time out.
 """
 
 from collections.abc import Mapping
@@ -50,6 +51,7 @@ from pz_pure.run.messages import (
 )
 from pz_pure.run.policy import Transient, after_failure
 from pz_pure.run.results import NodeError, NodeResult, Status, Work
+from pz_pure.spec import Capability
 
 LARGE_ROWS = 100_000
 _MORE_TIME = "raise engine.node_timeout, or make the node do less"
@@ -157,7 +159,8 @@ def step(state: RunState, event: Event, now: int = 0) -> tuple[RunState, list[Co
             turn.commands.append(Abort(node))
         case Prepared(node, work):
             turn.settle_above(node, work.rows)
-            turn.set_timer(node, None)
+            if not turn.resumable(node):
+                turn.set_timer(node, None)
             turn.update(node, phase="committing")
             turn.commands.append(Commit(node))
         case Stopped(node, work, True) if state.slots[node].verdict:
@@ -199,6 +202,14 @@ class _Turn:
             self.end(name, "failed", self.state.slots[name].work, verdict)
         elif not self.state.stopping:
             self._toggle_ready(name)
+
+    def resumable(self, name: str) -> bool:
+        connection = self._graph.plan.manifest.connections[self._nodes[name].connection or ""]
+        return connection.spec.can(Capability.CHECKPOINTABLE_WRITES)
+
+    def _interruptible(self, name: str) -> bool:
+        phase = self.state.slots[name].phase
+        return phase == "running" or (phase == "committing" and self.resumable(name))
 
     def set_timer(self, name: str, after_ms: int | None) -> None:
         timers = self.state.timers
@@ -262,7 +273,7 @@ class _Turn:
             if slot.phase == "backoff":
                 self.update(name, phase="waiting")
                 self.make_ready(name)
-            elif slot.phase == "running":
+            elif self._interruptible(name):
                 message = f"the node took longer than {self._engine.node_timeout_ms}ms"
                 self.update(name, verdict=NodeError(Code.TIMED_OUT, message, _MORE_TIME))
                 self.commands.append(Interrupt(name))
@@ -309,7 +320,7 @@ class _Turn:
     def give_up(self, name: str, work: Work) -> None:
         for above in self.deferred_above(name):
             self._report(above, "skipped")
-        self.end(name, "skipped", Work(duration_ms=work.duration_ms))
+        self.end(name, "skipped", Work(duration_ms=work.duration_ms, delivery=work.delivery))
 
     def _report(self, name: str, status: Status, work: Work | None = None, error: NodeError | None = None) -> None:
         slot = self.update(name, phase="ended", work=work or Work())
@@ -348,7 +359,7 @@ class _Turn:
         ready = sum(self.state.ready.values())
         self.state = replace(self.state, stopping=True, ready=pmap())
         slots = self.state.slots
-        self.commands += (Interrupt(name) for name in sorted(self.state.active) if slots[name].phase == "running")
+        self.commands += (Interrupt(name) for name in sorted(self.state.active) if self._interruptible(name))
         for rank, name in enumerate(self._graph.order):
             if ready >> rank & 1 or slots[name].phase == "backoff":
                 self.give_up(name, Work())

@@ -209,5 +209,7 @@ class Runner:
             case SinkWrite():
                 token = write_token(around.memory.run_id, step.node)
                 connector = around.connectors[work.connection]()
-                write = self._writes[start.node] = OpenWrite(job, work, self._plan.manifest, connector, token, above)
+                earlier = around.memory.unfinished.get(start.node)
+                write = OpenWrite(job, work, self._plan.manifest, connector, token, above, earlier)
+                self._writes[start.node] = write
                 return write.prepare(step.strategy == "native_copy")

@@ -11,6 +11,7 @@ from typing import Any
 from pz_pure.artifacts.events import RetentionSwept
 from pz_pure.run.history import to_sweep, undone, worth_keeping
 from pz_pure.run.journal import Record, parse_journal
+from pz_pure.run.resume import SPOOL
 from pz_shell.store.local import RUNS, LocalStore
 from pz_shell.store.runs import SCRATCH, STAGING
 
@@ -60,7 +61,7 @@ def sweep(
         folder = project / RUNS / run_id
         if purge and run_id in old and not dry_run and store.forget(run_id) and not folder.exists():
             swept = swept._replace(runs=swept.runs + 1)
-        whole = [folder] if purge else [folder / STAGING, folder / f"{STAGING}.wal"]
+        whole = [folder] if purge else [folder / STAGING, folder / f"{STAGING}.wal", folder / SPOOL]
         for path in (folder / SCRATCH, *(whole if run_id in old else ())):
             try:
                 size = _size(path)

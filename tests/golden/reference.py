@@ -2,6 +2,7 @@
 
 import json
 
+from pz_connectors.http import options as http
 from pz_connectors.localfiles import PLUGIN
 from pz_connectors.registry import Registry
 from pz_pure.codes import Code
@@ -56,6 +57,18 @@ def options():
         ("### File reads", spec.read),
         ("### File writes", spec.write),
         *(section for name in ("postgres", "mysql", "sqlite", "sqlserver", "duckdb") for section in _connector(name)),
+        ("## http", http.CONNECTION),
+        *((f"### http auth: {name}", schema) for name, schema in http.AUTH.items()),
+        ("### http retry_after", http.RETRY_AFTER),
+        ("### http proxy", http.PROXY),
+        ("### http tls", http.TLS),
+        ("### http tls.client_certificate", http.CERTIFICATE),
+        ("### http reads", http.READ),
+        *((f"### http pagination: {name}", schema) for name, schema in http.PAGINATION.items() if schema),
+        ("### http on_status", http.RULE),
+        ("### http run_date", http.RUN_DATE),
+        ("### http for_each", http.FOR_EACH),
+        ("### http writes", http.WRITE),
         ("## Sidecars", sidecars.SIDECAR),
         ("### Every check", sidecars.EVERY_CHECK),
         *((f"### {name}", schema) for name, schema in sidecars.CHECKS.items()),

@@ -10,7 +10,7 @@ from pz_pure.compile.endpoints import location
 from pz_pure.compile.manifest import Check, Manifest, Node, Pipeline, SinkWrite, SourceLoad
 from pz_pure.document import Value
 from pz_pure.hidden import show
-from pz_pure.options import Options, Schema
+from pz_pure.options import Options, Schema, without_secrets
 from pz_pure.project import connections
 from pz_pure.project.model import NOW, WATERMARK, Capture, Connection, CustomSql, Incremental, Read
 
@@ -70,8 +70,7 @@ def _entry(node: Node, manifest: Manifest) -> Entry:
 
 
 def _public(options: Options, schema: Schema) -> Options:
-    secret = {option.name for option in schema if option.secret}
-    return replace(options, values={key: show(value) for key, value in options.values.items() if key not in secret})
+    return replace(options, values=show(without_secrets(options, schema)))
 
 
 def _endpoint(work: SourceLoad | SinkWrite, connection: Connection) -> dict[str, Any]:

@@ -115,7 +115,7 @@ def _fixture(entry: Entry, schema: Schema, found: list[Problem]) -> Fixture:
     return Fixture(
         options.at("csv") if forms == ["csv"] else at,
         Csv(options.text("csv") or "", file_options) if forms == ["csv"] else rows,
-        read_contract(options.section("columns"), found) if "columns" in options.values else (),
+        read_contract(options.section("columns"), None, found) if "columns" in options.values else (),
         mark.value if mark and isinstance(mark.value, Scalar) else None,
         options.flag("partial"),
     )

@@ -1,6 +1,7 @@
 """What a retry runs, reuses and carries forward.
 
 - A sink that committed is carried forward, by name or by target, whatever was edited since. No append is repeated.
+- A sink that was delivering bit by bit goes on after its confirmed rows.
 - Everything else that did not succeed runs, with what is above it.
 - A source's table is reused only if it provably holds what is needed now.
 - If a source is extracted again, the sinks carried forward below it lack its new rows, so its state does not advance.
@@ -13,7 +14,7 @@ from hashlib import sha256
 from typing import NamedTuple
 
 from pz_pure.compile.manifest import Manifest, SinkWrite, SourceLoad
-from pz_pure.options import Options
+from pz_pure.options import Options, without_secrets
 from pz_pure.plan.plan import Plan, Step
 from pz_pure.plan.predicate import to_sql
 from pz_pure.plan.selection import flows_of, with_ancestors
@@ -21,6 +22,9 @@ from pz_pure.run.journal import Intent, Record, Request, Staged
 from pz_pure.run.results import Progress, Work
 from pz_pure.state.advance import sinks_below
 from pz_pure.state.entries import Payload
+
+SPOOL = "spool"
+"""In a run's directory, what its unfinished reads have fetched."""
 
 
 class Resumption(NamedTuple):
@@ -34,18 +38,22 @@ class Resumption(NamedTuple):
     absent: Mapping[str, str] = {}
     """Earlier sinks that are not selected now, with their targets. They may come back before the next retry."""
     doubts: Mapping[str, Intent] = {}
-    """The commits among those that are still in doubt."""
+    """The commits among those that are still in doubt, and the commits to resume."""
 
 
 def source_identity(step: Step, manifest: Manifest, resolved: Options) -> str:
     """The node's id, and the values from the environment that the id leaves out. Secrets stay out of this too."""
     load = step.node.work
     assert isinstance(load, SourceLoad)
-    public = {option.name for option in manifest.connections[load.connection].spec.connection if not option.secret}
-    place = {key: value for key, value in resolved.values.items() if key in public}
+    place = without_secrets(resolved, manifest.connections[load.connection].spec.connection)
     bounds = [getattr(load.read.sync, name, None) for name in ("floors", "ceilings")]
     real = json.dumps([step.node.id, place, load.read.options.values, bounds], sort_keys=True)
     return sha256(real.encode()).hexdigest()[:16]
+
+
+def spool_name(identity: str, stored: Payload | None, request: Request) -> str:
+    """A retry finds a failed read's spool only if the read and its state are still the same."""
+    return sha256(json.dumps([identity, stored, request.full_refresh, request.cursor_range]).encode()).hexdigest()[:16]
 
 
 def staged_entry(step: Step, run_id: str, identity: str, work: Work) -> Staged:
@@ -106,7 +114,11 @@ def resume(
                 staged[name] = entry._replace(progress=entry.progress._replace(change=None))
     absent = {name: target for name, target in earlier.sinks.items() if name not in selected}
     done = {name: earlier.done[name] for name in sorted((finished - to_run) | (absent.keys() & earlier.done.keys()))}
-    doubts = {name: intent for name, intent in earlier.intents.items() if name in absent and name not in done}
+    doubts = {
+        name: intent
+        for name, intent in earlier.intents.items()
+        if name not in done and (name in absent or intent.confirmed is not None)
+    }
     return Resumption(to_run, done, staged, reasons, absent, doubts)
 
 

@@ -21,7 +21,7 @@ def _ignore(*_: object) -> None:
 
 def run_aside(plan: Plan, workbench: Workbench, scratch: Path, connections: Connections) -> Problems:
     watch, request = Stopwatch(), Request("test", Selection(), full_refresh=True)
-    memory = Memory(watch.run_id, request, *now_and_horizon(watch.started), {}, {}, Path, lambda _: {}, _ignore)
+    memory = Memory(watch.run_id, request, *now_and_horizon(watch.started), {}, {}, Path, lambda _: {}, _ignore, {})
     started = int(watch.started.timestamp() * 1000)
     around = Surroundings(
         memory,

@@ -31,7 +31,7 @@ def land_sources(
 ) -> NodeError | None:
     """As a first run would, with its retries, rate limits and timeouts."""
     started, sources = datetime.now(UTC), frozenset(plan.manifest.sources(plan.steps))
-    memory = Memory("preview", Request("test", Selection()), *now_and_horizon(started), {}, {}, _never, _never, _never)
+    memory = Memory("preview", Request("test", Selection()), *now_and_horizon(started), {}, {}, _never, _never, _never, {})
     around = Surroundings(
         memory, 0, workbench, scratch, connections.connectors, SystemClock(), emit, _never, lambda: None, lambda: False
     )

@@ -11,8 +11,15 @@ from pz_pure.columns.infer import strptime_format
 from pz_pure.columns.types import VARCHAR, Column
 from pz_pure.options import Option, Options, Refused, unsupported
 from pz_pure.problems import Problem
-from pz_pure.spec import Side
+from pz_pure.spec import Capability, Location, Side
 
+CAPABILITIES = frozenset(
+    {
+        *(Capability.NATIVE_SCAN, Capability.ARROW_READ, Capability.NATIVE_COPY, Capability.ARROW_WRITE),
+        *(Capability.COLUMN_PRUNING, Capability.PREDICATE_PUSHDOWN, Capability.REPLACE),
+        *(Capability.PARTITIONED_WRITES, Capability.TRACKS_FILES),
+    }
+)
 _EXTENSIONS = {"csv": "csv", "tsv": "tsv", "tab": "tsv", "parquet": "parquet", "xlsx": "xlsx", "xlsm": "xlsx"}
 _EXTENSIONS |= dict.fromkeys(("json", "jsonl", "ndjson"), "json")
 _WRITABLE = ("csv", "tsv", "json", "parquet")
@@ -99,9 +106,17 @@ def _split(path: str) -> tuple[str, str, str | None]:
     return posixpath.basename(path), "", None
 
 
+def named_format(path: str) -> str | None:
+    return _split(path)[2]
+
+
+def is_packed(path: str) -> bool:
+    return path.lower().endswith(".gz")
+
+
 def source_of(entity: str, options: Options) -> Source:
     path = options.text("path")
-    named = _split(path or entity)[2]
+    named = named_format(path or entity)
     kind = options.text("format") or named or "csv"
     return Source(path or (entity if named else f"{entity}.{kind}"), kind, bool(path))
 
@@ -113,6 +128,17 @@ def target_of(entity: str, options: Options, partitioned: bool) -> Target:
     if path and named and not partitioned:
         return Target(posixpath.dirname(path), stem, suffix, kind)
     return Target(entity if path is None else path, entity, f".{kind}", kind)
+
+
+def locate(side: Side) -> Location:
+    root = side.connection.text("root") or ""
+    if side.direction == "read":
+        path, kind, _ = source_of(side.entity, side.options)
+        return Location(posixpath.normpath(posixpath.join(root, path)), kind)
+    target = target_of(side.entity, side.options, bool(side.partition_by))
+    keyed = [f"{name}=*" for name in side.partition_by if not TOKEN.search(target.folder)]
+    whole = posixpath.normpath(posixpath.join(root, target.folder, *keyed, target.stem + target.suffix))
+    return Location(whole, target.format)
 
 
 def leaves_root(path: str) -> bool:
@@ -165,7 +191,7 @@ def _read_problems(options: Options) -> Iterator[Problem]:
 
 def _write_problems(side: Side, kind: str, suffix: str) -> Iterator[Problem]:
     at = side.options.at("path")
-    if kind not in _WRITABLE or (kind == "parquet" and suffix.lower().endswith(".gz")):
+    if kind not in _WRITABLE or (kind == "parquet" and is_packed(suffix)):
         yield Problem(Code.BAD_FORMAT, f"{suffix} files cannot be written", at, f"use one of: {', '.join(_WRITABLE)}")
     if re.search(r"[/\\]", side.entity):
         yield Problem(

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from pz_connectors.abi import ConnectorError, Context, SqlError
-from pz_connectors.files.tables import DataFile, Field, Table, path_list
+from pz_connectors.files.tables import DataFile, Field, Table, blame, path_list
 from pz_pure.codes import Code
 from pz_pure.columns.infer import Habits
 from pz_pure.sqltext import identifier
@@ -40,9 +40,8 @@ def open_parquet(files: Sequence[DataFile], habits: Habits, context: Context) ->
     except SqlError as error:
         if error.kind != "input":
             raise
-        culprit = next((file for file in files if str(file.path) in str(error)), files[0])
-        cause = str(error).splitlines()[0].replace(str(culprit.path), culprit.name)
-        message = f"{culprit.name} is not a whole Parquet file: {cause}"
+        name, cause = blame(error, {file.path: file.name for file in files})
+        message = f"{name} is not a whole Parquet file: {cause}"
         raise ConnectorError(Code.MALFORMED_FILE, message, "export it again, or set `format`") from None
     by_path = {path: (schema, too_wide) for path, schema, too_wide in schemas}
     readers: dict[str, ParquetReader] = {}

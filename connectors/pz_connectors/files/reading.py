@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from pz_connectors.abi import ConnectorError, Context, Query, ReadRequest, Scan, Stream, persisting, proved
 from pz_connectors.files.binding import bind
+from pz_connectors.files.fetching import fetched, sampled
 from pz_connectors.files.scanning import first_scan
 from pz_connectors.files.tables import DataFile, Table
 from pz_pure.codes import Code
@@ -42,13 +43,20 @@ def scan_files(files: Sequence[DataFile], kind: str, request: ReadRequest, conte
             column for column in read.contract if header_key(column.name) != header_key(added)
         )
         read, pushdown = read._replace(contract=own), pushdown._replace(aliases=(*pushdown.aliases, fold(added)))
-    tables = _tables(files, kind, read, context)
+    in_parts = kind == "parquet" and any(file.remote for file in files)
+    if in_parts:
+        from pz_connectors.files import remote_parquet
+
+        remote_parquet.fetch_footers(files, context)
+    tables = _tables(files if in_parts else fetched(sampled(files, request), context), kind, read, context)
     for table in tables if added else ():
         if added and header_key(added) in (header_key(field.name) for field in table.reader.fields):
             raise ConnectorError(Code.BAD_OPTION, f"{table.file.name} has a column '{added}'", "rename `file_column`")
     continued = bool(request.token or (request.bounds and request.bounds.lower))
     known = {header_key(column.name): column.type for column in request.known}
     wanted = bind(tables, read.contract, pushdown, kind == "json", continued, context)
+    if in_parts:
+        remote_parquet.fetch_chunks(tables, wanted, request, context)
     return first_scan(
         tables, [each._replace(earlier=known.get(header_key(each.name))) for each in wanted], added, context
     )

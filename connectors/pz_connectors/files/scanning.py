@@ -15,7 +15,7 @@ from pz_connectors.abi import ConnectorError, Context, Scan, SqlError
 from pz_connectors.files.binding import Wanted
 from pz_connectors.files.evidence import Cell, Evidence, Look
 from pz_connectors.files.misfits import misfit_error
-from pz_connectors.files.tables import Table
+from pz_connectors.files.tables import Table, blame
 from pz_pure.codes import Code
 from pz_pure.columns.conform import conform, from_json
 from pz_pure.columns.from_text import Fail, from_plain_text, from_text
@@ -84,12 +84,12 @@ class _Attempt:
                     f"{self.tables[0].file.name}: column '{column.name}' stays text: {column.doubt}", "warning"
                 )
         cells = [(cell.field, column.type) for column in self.columns for cell in column.cells.values()]
-        in_place = all(table.path == table.file.path for table in self.tables)
+        in_place = [file.identity for file, path, *_ in self.tables if file.identity and path == file.path]
         return Scan(
             "\nUNION ALL\n".join(map(self._select, self._groups(alike))),
             self._result,
             guarded=any(field.holds != "typed" or field.type != target for field, target in cells),
-            files=tuple(table.file.identity for table in self.tables) if in_place else (),
+            files=tuple(in_place) if len(in_place) == len(self.tables) else (),
             otherwise=self._after,
         )
 
@@ -157,9 +157,8 @@ class _Attempt:
         if error.kind != "input":
             raise error
         if not any(table.repaired for table in self.tables):
-            culprit = next((table for table in self.tables if str(table.path) in str(error)), self.tables[0])
-            cause = str(error).splitlines()[0].replace(str(culprit.path), culprit.file.name)
-            raise ConnectorError(Code.MALFORMED_FILE, f"{culprit.file.name} cannot be read: {cause}", "export it again")
+            name, cause = blame(error, {table.path: table.file.name for table in self.tables})
+            raise ConnectorError(Code.MALFORMED_FILE, f"{name} cannot be read: {cause}", "export it again")
         return replace(self, tables=[table.repaired() if table.repaired else table for table in self.tables])
 
     def _after(self, error: SqlError) -> Scan:

@@ -8,7 +8,8 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Literal, NamedTuple, Protocol
 
-from pz_connectors.abi import ConnectorError, Context
+from pz_connectors.abi import ConnectorError, Context, SqlError
+from pz_connectors.files.options import is_packed
 from pz_pure import limits
 from pz_pure.codes import Code
 from pz_pure.columns.infer import Habits
@@ -19,16 +20,24 @@ from pz_pure.sqltext import literal
 ENCODING_HINT = "save it as UTF-8, or set `encoding` (cp1252 for most Windows exports, utf-16 for Excel's Unicode text)"
 
 
+class Remote(NamedTuple):
+    size: int
+    get: Callable[[int, int], bytes]
+    """The bytes from one offset up to another. It raises if the file is no longer the one that was found."""
+
+
 class DataFile(NamedTuple):
     name: str
     """As messages show it."""
-    identity: FileIdentity
     key: str
     """Its path under the connection's root."""
-
-    @property
-    def path(self) -> Path:
-        return Path(self.identity.path)
+    path: Path
+    """The file, or where what is needed of a remote one is fetched to."""
+    stamp: str
+    """Changes whenever the file does."""
+    identity: FileIdentity | None = None
+    remote: Remote | None = None
+    """Set until all of it has been fetched."""
 
 
 class Field(NamedTuple):
@@ -75,6 +84,13 @@ def path_list(paths: Sequence[Path]) -> str:
     return "[" + ", ".join(literal(glob.escape(str(path))) for path in paths) + "]"
 
 
+def blame(error: SqlError, names: Mapping[Path, str]) -> tuple[str, str]:
+    """The file that DuckDB complains of, or else the first, and the complaint with that file's name for its path."""
+    text = str(error)
+    path = max((path for path in names if str(path) in text), key=lambda p: len(str(p)), default=next(iter(names)))
+    return names[path], text.splitlines()[0].replace(str(path), names[path])
+
+
 def ordinality(numbered: bool) -> tuple[str, str]:
     """The text after the SELECT list, and after the table function."""
     return (", ordinality", " WITH ORDINALITY") if numbered else ("", "")
@@ -87,7 +103,7 @@ def check_width(file: DataFile, width: int) -> None:
 
 def plain_text(file: DataFile, encoding: str | None, context: Context) -> Path:
     """The file as uncompressed UTF-8. Python unpacks gzip, since DuckDB does not verify its checksum."""
-    packed = file.path.suffix.lower() == ".gz"
+    packed = is_packed(file.key)
     if not packed and encoding is None:
         return file.path
     copy, line = context.scratch(), 1

@@ -9,6 +9,7 @@ import json
 from collections.abc import Sequence
 
 from pz_connectors.abi import ConnectorError, Context, ReadRequest, Scan, Stream
+from pz_connectors.files.fetching import fetched, sampled
 from pz_connectors.files.reading import in_tier, no_rows, scan_files
 from pz_connectors.files.tables import DataFile
 from pz_pure.codes import Code
@@ -30,12 +31,11 @@ def read_new_files(files: Sequence[DataFile], kind: str, request: ReadRequest, c
     except (ValueError, KeyError, TypeError, AttributeError):
         message = "the stored token is not a list of files"
         raise ConnectorError(Code.BAD_STATE, message, "read every file again with `pz run --full-refresh`") from None
-    fresh = []
-    for file in files:
-        stamp, before = "/".join(map(str, file.identity[1:])), seen.get(file.key, (None, None))
-        if stamp != before[0]:
-            seen[file.key] = stamp, _digest(file, context)
-            fresh += [file] if seen[file.key][1] != before[1] else []
+    fresh, touched = [], [file for file in files if file.stamp != seen.get(file.key, (None,))[0]]
+    for file in fetched(sampled(touched, request), context):
+        before = seen.get(file.key, (None, None))
+        seen[file.key] = file.stamp, _digest(file, context)
+        fresh += [file] if seen[file.key][1] != before[1] else []
     known = [Column(column.name, VARCHAR) if column.type == UNKNOWN else column for column in request.known]
     if not (fresh or request.read.contract or known):
         raise ConnectorError(Code.FILE_MISSING, "there is no new file, so the columns are unknown", "declare `columns`")

@@ -1,9 +1,11 @@
-"""Writes rows to temporary local files, one for each folder that receives any. Publishing them is the store's job."""
+"""Turns rows into files, one for each folder that receives any. Where their bytes go is the store's business."""
 
+import posixpath
 import re
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import TypeAlias
 from urllib.parse import quote
 
 from pz_connectors.abi import ConnectorError, Context, Query, Stream, WriteRequest
@@ -19,12 +21,8 @@ from pz_pure.sqltext import fold, identifier, literal, subquery
 _DICTIONARY_ENTRIES = 8192
 """A third of DuckDB's default, which it fills in vain for every column of mostly distinct values."""
 _NULL_FOLDER = "__HIVE_DEFAULT_PARTITION__"
-
-
-class Piece(NamedTuple):
-    temporary: Path
-    folder: str
-    rows: int
+Fill: TypeAlias = Callable[[Path, bool], int]
+"""Writes one file to the path, from start to end and gzipped if told to, and returns its rows."""
 
 
 def file_name(target: Target, request: WriteRequest) -> str:
@@ -36,24 +34,38 @@ def appended_names(target: Target) -> re.Pattern[str]:
     return re.compile(f"{re.escape(target.stem)}-[0-9a-f]{{32}}{re.escape(target.suffix)}")
 
 
+def own_paths(target: Target, partition_by: Sequence[str]) -> re.Pattern[str]:
+    """Exactly the paths under the fixed folder that writes to this target have."""
+    pieces = TOKEN.split(below_fixed(target, target.folder))
+    dated = "".join(f"[0-9]{{{len(piece)}}}" if n % 2 else re.escape(piece) for n, piece in enumerate(pieces))
+    keyed = [f"(?i:{re.escape(quote(name, safe=''))})=[^/]*" for name in partition_by]
+    name = f"{re.escape(target.stem)}(?:-[0-9a-f]{{32}})?{re.escape(target.suffix)}"
+    return re.compile("/".join((*([dated] if pieces[1:] else keyed), name)))
+
+
+def below_fixed(target: Target, path: str) -> str:
+    """A path that starts with the fixed folder, as seen from there."""
+    return posixpath.normpath(path.removeprefix(fixed_folder(target)).lstrip("/"))
+
+
 def fixed_folder(target: Target) -> str:
     """The part of the folder above its first date token."""
     token = TOKEN.search(target.folder)
-    return target.folder[: token.start()].rpartition("/")[0] if token else target.folder
+    return posixpath.dirname(target.folder[: token.start()]) if token else target.folder
 
 
 def write_pieces(
-    data: Query | Stream, target: Target, request: WriteRequest, temporary: Callable[[int], Path], context: Context
-) -> list[Piece]:
+    data: Query | Stream, target: Target, request: WriteRequest, put: Callable[[str, Fill], int], context: Context
+) -> int:
+    """Calls `put` with each folder, and returns the rows."""
     query = context.sql.receive(data) if isinstance(data, Stream) else data
 
-    def copy(sql: str, number: int, folder: str) -> Piece:
-        path = temporary(number)
-        [(rows,)] = context.sql.rows(_copy_sql(Query(sql, query.columns), path, target, request.write.options))
-        return Piece(path, folder, rows)
+    def copy(sql: str, path: Path, packed: bool) -> int:
+        statement = _copy_sql(Query(sql, query.columns), path, packed, target, request.write.options)
+        return int(context.sql.rows(statement)[0][0])
 
     if not request.write.partition_by:
-        return [copy(query.sql, 0, target.folder)]
+        return put(target.folder, partial(copy, query.sql))
     columns = [_partition_column(name, query.columns) for name in request.write.partition_by]
     dated = bool(TOKEN.search(target.folder))
     keys = [_dated_folder(columns[0], target.folder)] if dated else [f"{identifier(c.name)}::VARCHAR" for c in columns]
@@ -67,14 +79,14 @@ def write_pieces(
     if len(found) > limits.PARTITIONS:
         message = f"the rows fall into more than {limits.PARTITIONS} partitions"
         raise ConnectorError(Code.PAST_LIMIT, message, "partition by a coarser column")
-    pieces = []
-    for number, (values, digest) in enumerate(found):
+    total = 0
+    for values, digest in found:
         exact = ", ".join("NULL" if value is None else literal(value) for value in values)
         chosen = f"{part} = {digest}::UBIGINT AND {key} IS NOT DISTINCT FROM [{exact}]"
         rows = f"SELECT * EXCLUDE ({key}, {part}, {turn}) FROM {table} WHERE {chosen}"
-        pieces.append(copy(rows, number, values[0] if dated else _keyed_folder(target.folder, columns, values)))
+        total += put(values[0] if dated else _keyed_folder(target.folder, columns, values), partial(copy, rows))
     context.sql.rows(f"DROP TABLE {table}")
-    return pieces
+    return total
 
 
 def _partition_column(name: str, columns: Sequence[Column]) -> Column:
@@ -105,9 +117,9 @@ def _keyed_folder(folder: str, columns: Sequence[Column], values: Sequence[str |
     return "/".join((folder or ".", *parts))
 
 
-def _copy_sql(query: Query, path: Path, target: Target, options: Options) -> str:
+def _copy_sql(query: Query, path: Path, packed: bool, target: Target, options: Options) -> str:
     sql = query.sql
-    compression = "gzip" if target.suffix.lower().endswith(".gz") else "none"
+    compression = "gzip" if packed else "none"
     if target.format == "parquet":
         sql, settings = (
             exporting(sql, query.columns, for_parquet),

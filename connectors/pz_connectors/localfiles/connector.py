@@ -1,7 +1,9 @@
 """Files on a local disk."""
 
 import os
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from pz_connectors.abi import (
     ConnectorError,
@@ -13,18 +15,60 @@ from pz_connectors.abi import (
     WriteSession,
     identity_of,
 )
-from pz_connectors.files.dated import cover
-from pz_connectors.files.options import Source, is_dated, source_of
-from pz_connectors.files.reading import in_tier, no_rows, read_files
+from pz_connectors.files.commit import FileWrite, settle
+from pz_connectors.files.finding import read_under
+from pz_connectors.files.globs import matching
 from pz_connectors.files.tables import DataFile
-from pz_connectors.files.tracking import read_new_files
-from pz_connectors.localfiles.commit import LocalWrite, settle
-from pz_connectors.localfiles.globs import matching
+from pz_connectors.localfiles.stage import LocalStage
 from pz_pure.codes import Code
 from pz_pure.options import Options
-from pz_pure.problems import suggest
-from pz_pure.project.model import Feed
-from pz_pure.state.slices import Bounds
+
+
+def _under(folder: Path, path: Path) -> str:
+    return str(path.relative_to(folder) if path.is_relative_to(folder) else path)
+
+
+class _Disk:
+    def is_file(self, path: Path) -> bool:
+        if not (found := path.is_file()) and not path.exists() and path.is_symlink():
+            path.stat()  # A broken link is a file that is missing, not one to pass over.
+        return found
+
+    def exists(self, path: Path) -> bool:
+        return path.exists()
+
+    def children(self, folder: Path) -> dict[str, bool]:
+        if not folder.is_dir():
+            return {}
+        with os.scandir(folder) as listing:
+            return {entry.name: entry.is_dir(follow_symlinks=False) for entry in listing}
+
+
+class _LocalRoot(NamedTuple):
+    project: Path
+    root: Path
+    checkpoint: Callable[[], None]
+
+    def name(self, path: str) -> str:
+        return _under(self.project, self.root / path)
+
+    def exists(self) -> bool:
+        return self.root.is_dir()
+
+    def _found(self, path: Path) -> DataFile:
+        identity = identity_of(path)
+        stamp = "/".join(map(str, identity[1:]))
+        return DataFile(_under(self.project, path), _under(self.root, path), path, stamp, identity)
+
+    def file(self, path: str) -> DataFile | None:
+        return self._found(self.root / path) if (self.root / path).is_file() else None
+
+    def matching(self, patterns: Sequence[str]) -> list[DataFile]:
+        paths = {path for pattern in patterns for path in matching(_Disk(), self.root, pattern, self.checkpoint)}
+        return list(map(self._found, sorted(paths)))
+
+    def names(self, folder: str) -> list[str] | None:
+        return os.listdir(self.root / folder) if (self.root / folder).is_dir() else None
 
 
 class LocalFiles:
@@ -32,59 +76,21 @@ class LocalFiles:
         self._project = project
         self._root = project / os.path.expanduser(options.text("root") or "")
 
-    def _name(self, path: Path) -> str:
-        return str(path.relative_to(self._project) if path.is_relative_to(self._project) else path)
-
     def probe(self, writes: bool) -> None:
         """A root that is only written to need not exist yet."""
         nearest = next(path for path in (self._root, *self._root.parents) if path.exists())
         if not nearest.is_dir() or (nearest != self._root and not writes):
-            raise ConnectorError(Code.FILE_MISSING, f"{self._name(self._root)} is not a folder", "correct `root`")
+            message = f"{_under(self._project, self._root)} is not a folder"
+            raise ConnectorError(Code.FILE_MISSING, message, "correct `root`")
         if not os.access(nearest, os.X_OK | (os.W_OK if writes else os.R_OK)):
-            message = f"{self._name(nearest)} cannot be {'written' if writes else 'read'}"
+            message = f"{_under(self._project, nearest)} cannot be {'written' if writes else 'read'}"
             raise ConnectorError(Code.PERMISSION_DENIED, message, "grant access, or correct `root`")
 
-    def _file(self, path: Path) -> DataFile:
-        key = path.relative_to(self._root) if path.is_relative_to(self._root) else path
-        return DataFile(self._name(path), identity_of(path), key.as_posix())
-
-    def _missing(self, source: Source) -> ConnectorError:
-        whole = self._root / source.path
-        if whole.is_dir():
-            hint = f"it is a folder; to read its files, end the path with /*.{source.format}"
-        else:
-            nearby = os.listdir(whole.parent) if whole.parent.is_dir() else []
-            hint = suggest(whole.name, nearby, "put the file there, or correct `root` and `path`")
-        return ConnectorError(Code.FILE_MISSING, f"no file matches {self._name(whole)}", hint)
-
-    def _find(self, source: Source, bounds: Bounds | None, context: Context) -> list[DataFile]:
-        if not source.is_pattern:
-            return [self._file(path) for path in [self._root / source.path] if path.is_file()]
-        patterns = cover(source.path, bounds) if is_dated(source.path) else [source.path]
-        paths = {path for pattern in patterns for path in matching(self._root, pattern, context.checkpoint)}
-        return [self._file(path) for path in sorted(paths)]
-
     def read(self, request: ReadRequest, context: Context) -> Scan | Stream:
-        source = source_of(request.entity, request.read.options)
-        files = self._find(source, request.bounds, context)
-        # A drop folder may be empty and a day may have no files, but their root must be there.
-        may_be_empty = self._root.is_dir() and source.is_pattern
-        if isinstance(request.read.sync, Feed) and (files or may_be_empty):
-            return read_new_files(files, source.format, request, context)
-        if not files and may_be_empty and is_dated(source.path):
-            # Any other file shows the columns; the bounds keep its rows out.
-            if not request.read.contract:
-                files = self._find(source, None, context)[-1:]
-            else:
-                if not request.any_row:
-                    context.note(f"no file matches {self._name(self._root / source.path)} in this window")
-                return in_tier(no_rows(request.read.contract), request, context)
-        if not files:
-            raise self._missing(source)
-        return read_files(files, source.format, request, context)
+        return read_under(_LocalRoot(self._project, self._root, context.checkpoint), request, context)
 
     def write(self, request: WriteRequest, context: Context) -> WriteSession:
-        return LocalWrite(self._root, request, context)
+        return FileWrite(LocalStage(self._root, request), request, context)
 
     def settle(self, request: WriteRequest) -> bool | None:
-        return settle(self._root, request)
+        return settle(LocalStage(self._root, request), request)

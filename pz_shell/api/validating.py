@@ -5,7 +5,8 @@ from typing import NamedTuple, cast
 
 from returns.result import Failure, Result, Success
 
-from pz_connectors.abi import Capturing, Connector, ReadRequest, Scan, Stream, proved
+from pz_connectors.abi import Capturing, Connector, ReadRequest, Scan, Stream, WriteRequest, proved
+from pz_connectors.probing import ProbesTargets
 from pz_pure.artifacts.target import pretty
 from pz_pure.codes import Code
 from pz_pure.columns.types import VARCHAR, Column, reported_type
@@ -84,12 +85,17 @@ def _probe(
         except Exception as error:
             report(failure_of(error, connector=True), f"connection {name}", connection.options.doc.at)
             continue
+        connector = connections.connectors[name]()
         for node in nodes:
+            if isinstance(sink := node.work, SinkWrite) and isinstance(connector, ProbesTargets):
+                try:
+                    connector.probe_target(WriteRequest(sink.entity, sink.write, ""))
+                except Exception as error:
+                    report(failure_of(error, node), node.name, sink.at)
             if isinstance(load := node.work, SourceLoad):
                 key = f"{name}.{load.entity}"
                 baseline = _baseline(baselines.get(key)) if load.read.contract is None else ()
                 try:
-                    connector = connections.connectors[name]()
                     columns = _live_columns(workspace, whole.steps[node.name], load, connector, baseline)
                 except Exception as error:
                     failure = failure_of(error, node)

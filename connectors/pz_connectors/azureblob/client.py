@@ -1,5 +1,6 @@
 """Azure Blob Storage's requests, through Azure's SDK. An upload is a blob's uncommitted blocks."""
 
+import io
 import logging
 import os
 import re
@@ -132,7 +133,7 @@ class AzureClient:
         name = f"{upload.id}{number:016}" if data else ""  # A block cannot be empty, but a blob can have none.
         if name:
             with self._blob(at, upload.key) as blob:
-                blob.stage_block(name, data)
+                blob.stage_block(name, io.BytesIO(data), len(data))  # As a stream, no timeout spans the whole part.
         return name
 
     def complete(self, at: Address, upload: Upload, parts: Sequence[str], token: str) -> bool:

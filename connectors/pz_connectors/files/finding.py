@@ -40,11 +40,12 @@ def _find(root: Root, source: Source, bounds: Bounds | None) -> list[DataFile]:
 
 
 def _missing(root: Root, source: Source) -> ConnectorError:
+    folder, name = posixpath.split(source.path)
+    nearby = root.names(folder) or []
     if root.names(source.path) is not None:
         hint = f"it is a folder; to read its files, end the path with /*.{source.format}"
     else:
-        folder, name = posixpath.split(source.path)
-        hint = suggest(name, root.names(folder) or [], "put the file there, or correct `root` and `path`")
+        hint = suggest(name, nearby, "put the file there, or correct `root` and `path`")
     return ConnectorError(Code.FILE_MISSING, f"no file matches {root.name(source.path)}", hint)
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from pz_connectors.abi import ConnectorError, Context, SqlError
 from pz_connectors.files.tables import DataFile, Field, Table, blame, path_list
@@ -13,7 +13,8 @@ from pz_pure.sqltext import identifier
 
 
 def _call(paths: Sequence[Path]) -> str:
-    return f"read_parquet({path_list(paths)}, hive_partitioning = false)"
+    """Statistics leave out NaN. Unless told so, DuckDB skips row groups whose NaN would pass a filter."""
+    return f"read_parquet({path_list(paths)}, hive_partitioning = false, can_have_nan = true)"
 
 
 class ParquetReader(NamedTuple):
@@ -32,15 +33,19 @@ class ParquetReader(NamedTuple):
 
 def open_parquet(files: Sequence[DataFile], habits: Habits, context: Context) -> list[Table]:
     leaf = "(name, type, type_length, repetition_type, num_children, converted_type, scale, precision, logical_type)"
-    try:
-        schemas = context.sql.rows(
+
+    def describe(*paths: Path) -> list[tuple[Any, ...]]:
+        return context.sql.rows(
             f"SELECT file_name, list({leaf} ORDER BY column_id)::VARCHAR, any_value(name) FILTER (precision > 38)"
-            f" FROM parquet_schema({path_list([file.path for file in files])}) GROUP BY file_name"
+            f" FROM parquet_schema({path_list(paths)}) GROUP BY file_name"
         )
+
+    try:
+        schemas = describe(*(file.path for file in files))
     except SqlError as error:
         if error.kind != "input":
             raise
-        name, cause = blame(error, {file.path: file.name for file in files})
+        name, cause = blame(error, {file.path: file.name for file in files}, describe)
         message = f"{name} is not a whole Parquet file: {cause}"
         raise ConnectorError(Code.MALFORMED_FILE, message, "export it again, or set `format`") from None
     by_path = {path: (schema, too_wide) for path, schema, too_wide in schemas}

@@ -1,8 +1,9 @@
 """Reads files of any format."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from typing import Any
 
-from pz_connectors.abi import ConnectorError, Context, Query, ReadRequest, Scan, Stream, persisting, proved
+from pz_connectors.abi import ConnectorError, Context, Query, ReadRequest, Scan, SqlError, Stream, persisting, proved
 from pz_connectors.files.binding import bind
 from pz_connectors.files.fetching import fetched, sampled
 from pz_connectors.files.scanning import first_scan
@@ -29,7 +30,18 @@ def in_tier(scan: Scan, request: ReadRequest, context: Context) -> Scan | Stream
         return scan
     # A stream cannot change its types once it has begun, so they are proved first.
     scan = proved(scan, context.sql)
-    return context.sql.stream(Query(scan.sql, scan.columns), request.batch_bytes)
+    stream = persisting(scan, lambda each: context.sql.stream(Query(each.sql, each.columns), request.batch_bytes))
+
+    def explained() -> Iterator[Any]:
+        try:
+            yield from stream.batches
+        except SqlError as error:
+            # What was not proved may meet a damaged file. A stream's errors have no kind to tell that by.
+            if scan.otherwise and not scan.guarded and not str(error).startswith("Out of Memory"):
+                scan.otherwise(SqlError(str(error), "input"))
+            raise
+
+    return stream._replace(batches=explained())
 
 
 def no_rows(columns: Sequence[Column]) -> Scan:

@@ -12,9 +12,9 @@ from pz_connectors.abi import Context, ReadRequest, SqlError
 from pz_connectors.files.binding import Wanted
 from pz_connectors.files.fetching import Span, fetch, size_of
 from pz_connectors.files.footer import Extent, footer_start, leaves, spans_of, with_row_groups
-from pz_connectors.files.skipping import may_match
+from pz_connectors.files.skipping import compared_as, may_match
 from pz_connectors.files.tables import DataFile, Field, Table, path_list
-from pz_pure.columns.types import UNKNOWN, Column
+from pz_pure.columns.types import Column
 
 _TAIL = 64 * 2**10
 
@@ -44,13 +44,13 @@ def fetch_footers(files: Sequence[DataFile], context: Context) -> None:
 
 
 def _columns(alike: Sequence[Table], wanted: Sequence[Wanted]) -> list[Column] | None:
-    """None if any must be converted. A value that does not convert must fail the read, whatever the filter."""
+    """None if no row group may be skipped."""
     columns = []
     for column in wanted:
         types = {table.reader.fields[at].type for table in alike if (at := column.index_in(table)) is not None}
-        if len(types := types | {column.declared} if column.declared else types) > 1:
+        if (kind := compared_as(types, column.declared)) is None:
             return None
-        columns.append(Column(column.name, next(iter(types), UNKNOWN)))
+        columns.append(Column(column.name, kind))
     return columns
 
 

@@ -157,7 +157,9 @@ class _Attempt:
         if error.kind != "input":
             raise error
         if not any(table.repaired for table in self.tables):
-            name, cause = blame(error, {table.path: table.file.name for table in self.tables})
+            paths = {table.path: number for number, table in enumerate(self.tables)}
+            names = {table.path: table.file.name for table in self.tables}
+            name, cause = blame(error, names, lambda path: self._read_whole(paths[path]))
             raise ConnectorError(Code.MALFORMED_FILE, f"{name} cannot be read: {cause}", "export it again")
         return replace(self, tables=[table.repaired() if table.repaired else table for table in self.tables])
 
@@ -172,12 +174,15 @@ class _Attempt:
             return replace(self, columns=[wider if each is column else each for each in self.columns]).scan()
         return self._located(misfit)
 
+    def _read_whole(self, table: int) -> None:
+        self.context.sql.rows(f"SELECT max(hash(*COLUMNS(*))) FROM ({self._select([table], numbered=True)})")
+
     def _located(self, misfit: re.Match[str]) -> Scan:
         """Reads the one file again, on one thread, and raises with the row."""
         table = int(misfit[2])
         place = self.tables[table].file.name
         try:
-            self.context.sql.rows(f"SELECT max(hash(*COLUMNS(*))) FROM ({self._select([table], numbered=True)})")
+            self._read_whole(table)
         except SqlError as error:
             again = _MISFIT.search(str(error))
             if again is None or self.columns[int(again[1])].candidates[1:]:

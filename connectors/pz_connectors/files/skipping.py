@@ -4,17 +4,35 @@ For column N it reads `low{N}`, `high{N}` and `nulls{N}`, which may each be NULL
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
-from pz_pure.columns.types import INTEGERS, MOMENTS, VARCHAR, Column
+from pz_pure.columns.conform import common_type
+from pz_pure.columns.types import INTEGERS, MOMENTS, TIMESTAMP, TIMESTAMPTZ, UNKNOWN, VARCHAR, Column, DataType
+from pz_pure.columns.widening import RANGES, digits
 from pz_pure.plan.predicate import Combine, Compare, Constant, Predicate, columns_of
 from pz_pure.sqltext import fold, literal
 from pz_pure.state.slices import Bounds
 
 _EXACT = INTEGERS | {"DECIMAL"}
-ORDERED = _EXACT | MOMENTS | {"VARCHAR", "BOOLEAN"}
+_ORDERED = _EXACT | MOMENTS | {"VARCHAR", "BOOLEAN"}
 """Not floats: their statistics leave out NaN, which DuckDB takes for the greatest."""
 _OPPOSITES = {"=": "<>", "<>": "=", "<": ">=", "<=": ">", ">": "<=", ">=": "<"}
+
+
+def _always_fits(source: DataType, target: DataType) -> bool:
+    if source.name in RANGES and target.name in RANGES:
+        return all(RANGES[source.name][end] in RANGES[target.name] for end in (0, -1))
+    if target.name == "DECIMAL" and (own := digits(source)) and (room := digits(target)):
+        return own[0] <= room[0] and own[1] <= room[1]
+    return source == target or {source, target} == {TIMESTAMP, TIMESTAMPTZ}
+
+
+def compared_as(types: Collection[DataType], declared: DataType | None) -> DataType | None:
+    """The type to read a column's statistics as. None if a value may fail to convert, which no filter may hide."""
+    target = declared or common_type(list(types))
+    if target and all(_always_fits(each, target) for each in types):
+        return target
+    return UNKNOWN if target == VARCHAR and all(each.name != "BLOB" for each in types) else None
 
 
 def _sql(constant: Constant) -> str:
@@ -51,7 +69,7 @@ def _compared(compare: Compare, number: int, column: Column, negated: bool) -> s
 def _filtered(predicate: Predicate, known: dict[str, tuple[int, Column]], negated: bool) -> str:
     if not isinstance(predicate, Combine):
         number, column = known[predicate.column]
-        return _compared(predicate, number, column, negated) if column.type.name in ORDERED else "true"
+        return _compared(predicate, number, column, negated) if column.type.name in _ORDERED else "true"
     parts = (f"({_filtered(part, known, negated != (predicate.operator == 'NOT'))})" for part in predicate.parts)
     return (" AND " if (predicate.operator == "AND") != negated else " OR ").join(parts)
 

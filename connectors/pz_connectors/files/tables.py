@@ -84,11 +84,20 @@ def path_list(paths: Sequence[Path]) -> str:
     return "[" + ", ".join(literal(glob.escape(str(path))) for path in paths) + "]"
 
 
-def blame(error: SqlError, names: Mapping[Path, str]) -> tuple[str, str]:
-    """The file that DuckDB complains of, or else the first, and the complaint with that file's name for its path."""
-    text = str(error)
-    path = max((path for path in names if str(path) in text), key=lambda p: len(str(p)), default=next(iter(names)))
-    return names[path], text.splitlines()[0].replace(str(path), names[path])
+def blame(error: SqlError, names: Mapping[Path, str], read: Callable[[Path], object]) -> tuple[str, str]:
+    """The name of the file at fault, and DuckDB's complaint. If that names no file, `read` tries them one by one."""
+
+    def fails(path: Path) -> bool:
+        try:
+            read(path)
+        except SqlError:
+            return True
+        return False
+
+    named = sorted((path for path in names if str(path) in str(error)), key=lambda path: -len(str(path)))
+    path = next(iter(named), None) or next(filter(fails, names if len(names) > 1 else ()), next(iter(names)))
+    cause = str(error).partition("\n")[0].replace(str(path), names[path])
+    return names[path], "".join(filter(str.isprintable, cause))
 
 
 def ordinality(numbered: bool) -> tuple[str, str]:

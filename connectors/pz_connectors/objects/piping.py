@@ -19,7 +19,7 @@ _GRACE = 0.2
 
 
 def part_bytes(number: int) -> int:
-    """Parts grow, so that S3's most of them hold 496 GB."""
+    """Parts grow, so that the 10,000 that S3 allows hold 484 GiB."""
     return 8 * 2**20 << (number - 1) // 2000
 
 

@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint golden bench
+.PHONY: demo test lint golden bench azurite
 
 demo: $(VENV)/ready
 	rm -rf demo
@@ -23,6 +23,11 @@ golden: $(VENV)/ready
 
 bench: $(VENV)/ready
 	$(BIN)/python -m benchmarks $(JOBS)
+
+azurite: $(BIN)/azurite-blob
+
+$(BIN)/azurite-blob: | $(VENV)/ready
+	npm install --global --prefix $(VENV) --no-audit --no-fund --loglevel error azurite@3
 
 $(VENV)/ready: pyproject.toml
 	$(PYTHON) -m venv $(VENV)

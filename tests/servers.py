@@ -1,4 +1,4 @@
-"""Throwaway database servers on loopback, from the system's packages. The benchmarks use them too."""
+"""Throwaway databases and object stores on loopback. The benchmarks use them too."""
 
 import getpass
 import glob
@@ -8,6 +8,7 @@ import shutil
 import signal
 import socket
 import subprocess
+import sys
 import tempfile
 import time
 from contextlib import contextmanager
@@ -16,12 +17,15 @@ from pathlib import Path
 import pytest
 
 PASSWORD = "p@ss w/rd'9"
+ACCOUNT, ACCOUNT_KEY = "pztest", "c2VjcmV0K2tleS9mb3I/cHo+dGVzdHM="
+NO_METADATA = {"AWS_EC2_METADATA_DISABLED": "true"}
+_BIN = str(Path(sys.executable).parent)
 
 
-def _program(name, package, *folders):
-    found = shutil.which(name, path=os.pathsep.join([os.environ["PATH"], *folders]))
+def _program(name, install, *folders):
+    found = shutil.which(name, path=os.pathsep.join([_BIN, os.environ["PATH"], *folders]))
     if not found:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{name} is missing: apt-get install {package}")
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{name} is missing: {install}")
     return Path(found).resolve()
 
 
@@ -47,9 +51,9 @@ def _home():
 
 
 @contextmanager
-def _serving(command, home, user, ready, stop):
+def _serving(command, home, user, ready, stop, env=None):
     log = home / "log"
-    with log.open("w") as out, subprocess.Popen(command, stdout=out, stderr=out, user=user, cwd="/") as server:
+    with log.open("w") as out, subprocess.Popen(command, stdout=out, stderr=out, user=user, cwd="/", env=env) as server:
         try:
             deadline = time.monotonic() + 60
             while ready not in log.read_text():
@@ -61,7 +65,9 @@ def _serving(command, home, user, ready, stop):
 
 
 def postgres_programs():
-    return _program("initdb", "postgresql", *sorted(glob.glob("/usr/lib/postgresql/*/bin"))[::-1]).parent
+    return _program(
+        "initdb", "apt-get install postgresql", *sorted(glob.glob("/usr/lib/postgresql/*/bin"))[::-1]
+    ).parent
 
 
 def postgres(quick=True):
@@ -93,10 +99,10 @@ def postgres(quick=True):
 
 
 def mariadb(quick=True):
-    server, port = _program("mariadbd", "mariadb-server", "/usr/sbin"), free_port()
+    server, port = _program("mariadbd", "apt-get install mariadb-server", "/usr/sbin"), free_port()
     with _home() as (home, user):
         common = ("--no-defaults", f"--datadir={home}/data", f"--tmpdir={home}")
-        _run(_program("mariadb-install-db", "mariadb-server"), *common, "--skip-test-db", user=user)
+        _run(_program("mariadb-install-db", "apt-get install mariadb-server"), *common, "--skip-test-db", user=user)
         secret = PASSWORD.replace("'", "''")
         (home / "first.sql").write_text(
             f"GRANT ALL ON *.* TO pz@'127.0.0.1' IDENTIFIED BY '{secret}' WITH GRANT OPTION;\n"
@@ -116,6 +122,27 @@ def mariadb(quick=True):
                 "database": "mysql",
                 "home": home,
             }
+
+
+def moto():
+    """Yields the port. It takes any keys."""
+    program, port = _program("moto_server", "pip install 'moto[server]'"), free_port()
+    with tempfile.TemporaryDirectory(prefix="pz-server-") as home:
+        command = [program, "--host", "127.0.0.1", "--port", str(port)]
+        with _serving(command, Path(home), None, "Running on", signal.SIGKILL, os.environ | NO_METADATA):
+            yield port
+
+
+def azurite(tokens=False):
+    """Yields the port and a certificate. With `tokens` it speaks TLS, and takes Entra ID tokens too."""
+    program, port = _program("azurite-blob", "make azurite, which needs npm"), free_port()
+    with _home() as (home, _):
+        command = [program, "--blobHost", "127.0.0.1", "--blobPort", str(port), "--inMemoryPersistence", "--silent"]
+        command += ["--disableTelemetry", "--skipApiVersionCheck", "--disableProductStyleUrl"]
+        command += ["--oauth", "basic", "--cert", home / "certificate.pem", "--key", home / "key.pem"] * tokens
+        accounts = {"AZURITE_ACCOUNTS": f"{ACCOUNT}:{ACCOUNT_KEY}"}
+        with _serving(command, home, None, "successfully listens", signal.SIGKILL, os.environ | accounts):
+            yield port, home / "certificate.pem"
 
 
 def sqlserver():

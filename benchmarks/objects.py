@@ -29,7 +29,7 @@ def orders():
 
 lake = dlt.destinations.filesystem("s3://{bucket}/dlt", credentials=keys)
 """
-# dlt's own read_parquet takes no columns, so this is the transformer that its docs suggest for such cases.
+# dlt's own read_parquet takes no columns, so it gets a transformer that reads only these.
 _DLT_SELECT = """
 from dlt.sources.filesystem import filesystem
 from pyarrow import parquet

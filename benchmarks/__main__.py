@@ -6,12 +6,12 @@ from pathlib import Path
 
 from clize import ArgumentError, run
 
-from benchmarks import capture, memory, recovery, transfers
+from benchmarks import capture, memory, objects, recovery, transfers
 from benchmarks import jobs as races
 from benchmarks.environments import SLING, install, version
 from benchmarks.measure import race
 
-JOBS = races.JOBS | recovery.JOBS | transfers.JOBS
+JOBS = races.JOBS | recovery.JOBS | transfers.JOBS | objects.JOBS
 _TABLES = {"memory": memory.table, "cdc": capture.table}
 _PACKAGES = {"pz": "pz", "dlt": "dlt", "dbt": "dbt-core", "sling": SLING}
 
@@ -19,8 +19,8 @@ _PACKAGES = {"pz": "pz", "dlt": "dlt", "dbt": "dbt-core", "sling": SLING}
 def main(*jobs: str, runs: int = 5, work: str = str(Path(__file__).with_name(".work"))) -> None:
     """Time pz beside its peers.
 
-    :param jobs: tiny, compile, run, csv, quiet, retry, pg_parquet, pg_pg, merge, mysql_pg, csv_mysql, or
-        sqlite_parquet, all of them if none is named; or only memory, or only cdc
+    :param jobs: tiny, compile, run, csv, quiet, retry, pg_parquet, pg_pg, merge, mysql_pg, csv_mysql,
+        sqlite_parquet, csv_s3 or s3_select, all of them if none is named; or only memory, or only cdc
     :param runs: how many runs each median is of
     :param work: where environments, data and outputs go
     """

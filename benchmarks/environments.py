@@ -10,13 +10,13 @@ _DLT_DRIVERS = ("connectorx", "adbc-driver-postgresql", "psycopg[binary]", "pymy
 _PROCESSOR = "arm64" if platform.machine() in ("aarch64", "arm64") else "amd64"
 SLING = f"sling-linux-{_PROCESSOR}"
 PEERS = {
-    "dlt": ["dlt[duckdb,parquet,filesystem,postgres,sql_database,sqlalchemy]", *_DLT_DRIVERS],
+    "dlt": ["dlt[duckdb,parquet,filesystem,s3,postgres,sql_database,sqlalchemy]", *_DLT_DRIVERS],
     # Later versions of dbt-core download a binary as they install.
     "dbt": ["dbt-core<1.12", "dbt-duckdb"],
     "sling": [SLING],
 }
 NO_TELEMETRY = {"DO_NOT_TRACK": "1", "DBT_SEND_ANONYMOUS_USAGE_STATS": "false", "RUNTIME__DLTHUB_TELEMETRY": "false"}
-NO_TELEMETRY |= {"SLING_DISABLE_TELEMETRY": "true"}
+NO_TELEMETRY |= {"SLING_DISABLE_TELEMETRY": "true", "AWS_EC2_METADATA_DISABLED": "true"}
 
 
 def install(tool: str, work: Path) -> Path:
@@ -25,7 +25,7 @@ def install(tool: str, work: Path) -> Path:
     pip = [str(home / "bin/python"), "-m", "pip", "install", "--quiet"]
     if not (home / "ready").exists():
         subprocess.run([sys.executable, "-m", "venv", "--clear", home], check=True)
-        subprocess.run([*pip, *PEERS.get(tool, [f"{CHECKOUT}[postgres,mysql]"])], check=True)
+        subprocess.run([*pip, *PEERS.get(tool, [f"{CHECKOUT}[postgres,mysql,s3]"])], check=True)
         for binary in home.glob(f"lib/*/site-packages/*/bin/{SLING}"):
             binary.chmod(0o755)
             (home / "bin/sling").symlink_to(binary)

@@ -74,7 +74,8 @@ def _translated(own_lines: int = 0) -> Iterator[None]:
     except duckdb.Error as error:
         message, *context = re.split(r"\n\nLINE (\d+):", str(error), maxsplit=1)
         kind: Literal["input", "binding", "other"] = "other"
-        if isinstance(error, duckdb.InvalidInputException) or "Parallel CSV Reader" in message:
+        damaged_parquet = type(error) is duckdb.Error or "Could not read enough bytes" in message
+        if isinstance(error, duckdb.InvalidInputException) or damaged_parquet or "Parallel CSV Reader" in message:
             kind = "input"
         elif isinstance(error, _BINDING):
             kind = "binding"

@@ -37,6 +37,13 @@ def _connector(name):
     return [section for section in sections if section[1]]
 
 
+def _store(name):
+    """The other options of its reads and writes are those of files."""
+    spec, shared = Registry()[name], {option.name for option in PLUGIN.spec.read}
+    own = tuple(option for option in spec.read if option.name not in shared)
+    return [(f"## {name}", spec.connection), (f"### {name} reads and writes, beyond those of files", own)]
+
+
 def options():
     spec = PLUGIN.spec
     sections = [
@@ -55,6 +62,7 @@ def options():
         ("## localfiles", spec.connection),
         ("### File reads", spec.read),
         ("### File writes", spec.write),
+        *(section for name in ("s3", "azureblob") for section in _store(name)),
         *(section for name in ("postgres", "mysql", "sqlite", "sqlserver", "duckdb") for section in _connector(name)),
         ("## Sidecars", sidecars.SIDECAR),
         ("### Every check", sidecars.EVERY_CHECK),

@@ -6,12 +6,12 @@ from pathlib import Path
 
 from clize import ArgumentError, run
 
-from benchmarks import api, capture, hosting, memory, recovery, review, transfers
+from benchmarks import api, capture, hosting, memory, objects, recovery, review, transfers
 from benchmarks import jobs as races
 from benchmarks.environments import SLING, install, version
 from benchmarks.measure import race
 
-JOBS = races.JOBS | recovery.JOBS | transfers.JOBS | review.JOBS | api.JOBS
+JOBS = races.JOBS | recovery.JOBS | transfers.JOBS | review.JOBS | api.JOBS | objects.JOBS
 _TABLES = {"memory": memory.table, "cdc": capture.table, "hosting": hosting.table}
 _PACKAGES = {"pz": "pz", "dlt": "dlt", "dbt": "dbt-core", "sling": SLING}
 
@@ -20,7 +20,7 @@ def main(*jobs: str, runs: int = 5, work: str = str(Path(__file__).with_name(".w
     """Time pz beside its peers.
 
     :param jobs: tiny, compile, run, csv, quiet, retry, diff, pg_parquet, pg_pg, merge, mysql_pg, csv_mysql,
-        sqlite_parquet, api, all of them if none is named; or only one of memory, cdc and hosting
+        sqlite_parquet, api, csv_s3 or s3_select, all of them if none is named; or only one of memory, cdc and hosting
     :param runs: how many runs each median is of
     :param work: where environments, data and outputs go
     """

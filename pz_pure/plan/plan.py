@@ -112,7 +112,9 @@ def _tier(
     if not spec.can(native):
         return False, f"{spec.name} streams Arrow batches"
     if not manifest.engine.force_universal:
-        return True, f"DuckDB {'reads' if isinstance(work, SourceLoad) else 'writes'} {spec.name} itself"
+        verb, errand = ("reads", "fetches") if isinstance(work, SourceLoad) else ("writes", "sends")
+        what = f"{spec.name} itself" if spec.can(Capability.IN_PLACE) else f"what {spec.name} {errand}"
+        return True, f"DuckDB {verb} {what}"
     if not spec.can(arrow):
         message = f"connector {spec.name} cannot stream Arrow batches"
         found.append(Problem(Code.NATIVE_ONLY, message, work.at, "remove engine.force_universal"))

@@ -19,6 +19,7 @@ from pz_pure.sqltext import staged
 from pz_shell.api.compiling import Workspace, load_project
 from pz_shell.api.looking import Preview, out_of_range, take_sample
 from pz_shell.execute import fresh
+from pz_shell.execute.aside import run_aside
 from pz_shell.execute.connections import Connections, connections_for
 from pz_shell.execute.stoppable import stoppable
 from pz_shell.workbench.sealed import modest_workbench
@@ -64,7 +65,7 @@ def _run(
             notes.append(f"{what.node.name}: {', '.join(what.columns)} stays text until `date_format` is set")
 
     with modest_workbench(workspace.directory, manifest.engine) as (workbench, session, scratch):
-        error = fresh.land_sources(plan, connections, workbench, scratch, hear)
+        error = run_aside(plan, manifest.sources(plan.steps), workbench, scratch, connections, hear)
         cut = [] if error else [fresh.trim(session, source, rows) for source in manifest.sources(plan.steps)]
         if error := error or stoppable(lambda: fresh.build_pipelines(plan, session), session.interrupt):
             return NodeError(error.code, safe(error.message), error.hint and safe(error.hint))

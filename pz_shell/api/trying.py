@@ -60,8 +60,10 @@ def compared_rows(
                         session.rows(f"ALTER TABLE {staged(name)} RENAME TO {identifier(f'base {name}')}")
                     if earlier:
                         part = _from_run(part, earlier, workspace.directory, session)
-                    if failures := run_aside(part, workbench, scratch, own):
-                        return Failure(tuple(replace(p, message=f"in {label}, {p.message}") for p in failures))
+                    if failure := run_aside(part, part.steps, workbench, scratch, own):
+                        raise Refusal(
+                            failure.code, mask(f"in {label}, {failure.message}"), None, mask(failure.hint or "")
+                        )
                 session.rows("RESET threads")
                 return Success(tuple(_sink_rows(session, name, planned, old, head, mask) for name in planned.sinks))
             except Refusal as refusal:

@@ -1,49 +1,44 @@
-"""Builds sources and pipelines outside any run. Sources are read as on a first run, and nothing is recorded."""
+"""Builds sources and pipelines outside any run. Sources are read as on a first run, with its retries, rate limits and
+timeouts, and there is no state, journal or lock."""
 
+from collections.abc import Callable, Collection
+from datetime import UTC, datetime
 from pathlib import Path
+from typing import NoReturn
 
+from pz_pure.artifacts.events import Happening
 from pz_pure.plan.plan import Plan
 from pz_pure.plan.selection import Selection
-from pz_pure.problems import Problem, Problems
 from pz_pure.run.journal import Request
+from pz_pure.run.results import NodeError
 from pz_shell.execute.clock import SystemClock
 from pz_shell.execute.connections import Connections
 from pz_shell.execute.extract import Memory
 from pz_shell.execute.moments import now_and_horizon
-from pz_shell.execute.run import Stopwatch
 from pz_shell.execute.runner import Runner, Surroundings
 from pz_shell.workbench.protocol import Workbench
 
 
-def _ignore(*_: object) -> None:
-    pass
+def _never(*_: object) -> NoReturn:
+    raise AssertionError("nothing is stored or reused outside a run")
 
 
-def run_aside(plan: Plan, workbench: Workbench, scratch: Path, connections: Connections) -> Problems:
-    watch, request = Stopwatch(), Request("test", Selection(), full_refresh=True)
-    memory = Memory(watch.run_id, request, *now_and_horizon(watch.started), {}, {}, Path, lambda _: {}, _ignore, {})
-    started = int(watch.started.timestamp() * 1000)
+def run_aside(
+    plan: Plan,
+    names: Collection[str],
+    workbench: Workbench,
+    scratch: Path,
+    connections: Connections,
+    emit: Callable[[Happening], None] = lambda _: None,
+) -> NodeError | None:
+    """Stops at the first error, which is not masked."""
+    specs = {name: connection.spec for name, connection in plan.manifest.connections.items()}
+    request, (now, horizon) = Request("test", Selection()), now_and_horizon(datetime.now(UTC))
+    memory = Memory("aside", request, now, horizon, {}, {}, _never, lambda _: {}, _never, specs, {}, {})
     around = Surroundings(
-        memory,
-        started,
-        workbench,
-        scratch,
-        connections.connectors,
-        SystemClock(),
-        _ignore,
-        _ignore,
-        _ignore,
-        lambda: False,
+        memory, 0, workbench, scratch, connections.connectors, SystemClock(), emit, _never, lambda: None, lambda: False
     )
     runner = Runner(plan, around)
-    runner.run(frozenset(plan.steps), fail_fast=True)
-    return tuple(
-        Problem(
-            error.code,
-            connections.mask(f"{result.node.name} failed: {error.message}"),
-            None,
-            connections.mask(error.hint or ""),
-        )
-        for result in runner.results
-        if (error := result.error)
-    )
+    runner.run(frozenset(names), fail_fast=True)
+    failed = ((result.node.name, result.error) for result in runner.results if result.error)
+    return next((error._replace(message=f"{name}: {error.message}") for name, error in failed), None)

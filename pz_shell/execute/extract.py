@@ -218,7 +218,9 @@ class Extraction:
             raise ConnectorError(
                 Code.CURSOR_MISMATCH, message, f"start over with --full-refresh, or `pz state clear {key}` and set it"
             )
-        piece = slices.open_slice(sync, stored, bounds_of(job, self._load.read, sync, stored, memory.now), memory.horizon)
+        piece = slices.open_slice(
+            sync, stored, bounds_of(job, self._load.read, sync, stored, memory.now), memory.horizon
+        )
         self._request = self._request._replace(watermark=piece.start)
         work = self._land(connector, bounds=piece.bounds).work
         rows = work.rows

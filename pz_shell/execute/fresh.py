@@ -1,44 +1,13 @@
-"""Lands the first rows of a plan's sources and runs its pipelines, with no state, journal or lock."""
+"""Cuts a plan's sources down to their first rows, and runs its pipelines on those."""
 
-from collections.abc import Callable
-from datetime import UTC, datetime
-from pathlib import Path
-from typing import NoReturn
 
 from pz_connectors.abi import SqlError
-from pz_pure.artifacts.events import Happening
 from pz_pure.compile.manifest import Pipeline
 from pz_pure.plan.plan import Plan
-from pz_pure.plan.selection import Selection
-from pz_pure.run.journal import Request
 from pz_pure.run.results import NodeError
 from pz_pure.sqltext import identifier, staged
-from pz_shell.execute.clock import SystemClock
-from pz_shell.execute.connections import Connections
-from pz_shell.execute.extract import Memory
 from pz_shell.execute.failures import failure_of
-from pz_shell.execute.moments import now_and_horizon
-from pz_shell.execute.runner import Runner, Surroundings
-from pz_shell.workbench.protocol import Session, Workbench
-
-
-def _never(*_: object) -> NoReturn:
-    raise AssertionError("a preview stores nothing and reuses nothing")
-
-
-def land_sources(
-    plan: Plan, connections: Connections, workbench: Workbench, scratch: Path, emit: Callable[[Happening], None]
-) -> NodeError | None:
-    """As a first run would, with its retries, rate limits and timeouts."""
-    started, sources = datetime.now(UTC), frozenset(plan.manifest.sources(plan.steps))
-    memory = Memory("preview", Request("test", Selection()), *now_and_horizon(started), {}, {}, _never, _never, _never, {})
-    around = Surroundings(
-        memory, 0, workbench, scratch, connections.connectors, SystemClock(), emit, _never, lambda: None, lambda: False
-    )
-    runner = Runner(plan, around)
-    runner.run(sources, fail_fast=True)
-    failed = ((result.node.name, result.error) for result in runner.results if result.error)
-    return next((error._replace(message=f"{name}: {error.message}") for name, error in failed), None)
+from pz_shell.workbench.protocol import Session
 
 
 def trim(session: Session, source: str, rows: int) -> bool:

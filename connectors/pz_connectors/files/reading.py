@@ -1,9 +1,11 @@
 """Reads files of any format."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from typing import Any
 
-from pz_connectors.abi import ConnectorError, Context, Query, ReadRequest, Scan, Stream, persisting, proved
+from pz_connectors.abi import ConnectorError, Context, Query, ReadRequest, Scan, SqlError, Stream, persisting, proved
 from pz_connectors.files.binding import bind
+from pz_connectors.files.fetching import fetched, sampled
 from pz_connectors.files.scanning import first_scan
 from pz_connectors.files.tables import DataFile, Table
 from pz_pure.codes import Code
@@ -28,7 +30,18 @@ def in_tier(scan: Scan, request: ReadRequest, context: Context) -> Scan | Stream
         return scan
     # A stream cannot change its types once it has begun, so they are proved first.
     scan = proved(scan, context.sql)
-    return context.sql.stream(Query(scan.sql, scan.columns), request.batch_bytes)
+    stream = persisting(scan, lambda each: context.sql.stream(Query(each.sql, each.columns), request.batch_bytes))
+
+    def explained() -> Iterator[Any]:
+        try:
+            yield from stream.batches
+        except SqlError as error:
+            # What was not proved may meet a damaged file. A stream's errors have no kind to tell that by.
+            if scan.otherwise and not scan.guarded and not str(error).startswith("Out of Memory"):
+                scan.otherwise(SqlError(str(error), "input"))
+            raise
+
+    return stream._replace(batches=explained())
 
 
 def no_rows(columns: Sequence[Column]) -> Scan:
@@ -42,13 +55,20 @@ def scan_files(files: Sequence[DataFile], kind: str, request: ReadRequest, conte
             column for column in read.contract if header_key(column.name) != header_key(added)
         )
         read, pushdown = read._replace(contract=own), pushdown._replace(aliases=(*pushdown.aliases, fold(added)))
-    tables = _tables(files, kind, read, context)
+    in_parts = kind == "parquet" and any(file.remote for file in files)
+    if in_parts:
+        from pz_connectors.files import remote_parquet
+
+        remote_parquet.fetch_footers(files, context)
+    tables = _tables(files if in_parts else fetched(sampled(files, request), context), kind, read, context)
     for table in tables if added else ():
         if added and header_key(added) in (header_key(field.name) for field in table.reader.fields):
             raise ConnectorError(Code.BAD_OPTION, f"{table.file.name} has a column '{added}'", "rename `file_column`")
     continued = bool(request.token or (request.bounds and request.bounds.lower))
     known = {header_key(column.name): column.type for column in request.known}
     wanted = bind(tables, read.contract, pushdown, kind == "json", continued, context)
+    if in_parts:
+        remote_parquet.fetch_chunks(tables, wanted, request, context)
     return first_scan(
         tables, [each._replace(earlier=known.get(header_key(each.name))) for each in wanted], added, context
     )

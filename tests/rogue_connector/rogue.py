@@ -160,6 +160,7 @@ class RogueWrite:
         self.rogue.mark("committed", "x")
         if self.entity == "exits_in_commit":
             os._exit(6)
+        return self  # As a driver's response would be.
 
     def abort(self):
         self.rogue.mark("aborted")
@@ -183,6 +184,7 @@ class Flood:
     def probe(self, writes):
         if writes:
             raise ConnectorError(Code.BAD_OPTION, "it only reads")
+        return self
 
     def read(self, request, context):
         def batches():

@@ -12,11 +12,16 @@ T = TypeVar("T")
 Methods: TypeAlias = Mapping[str, Callable[..., Any]]
 
 
+def promised(protocol: type, method: str, result: Any) -> Any:
+    """A result that the protocol does not ask for stays behind, lest it fail to cross and so fail a finished commit."""
+    return None if getattr(protocol, method).__annotations__["return"] is None else result
+
+
 def methods_of(protocol: type, target: Callable[[], object]) -> Methods:
     """The protocol's methods and no others, as functions that can be sent. `target` is asked for at each call."""
 
     def call(name: str, /, *args: Any, **kwargs: Any) -> Any:
-        return getattr(target(), name)(*args, **kwargs)
+        return promised(protocol, name, getattr(target(), name)(*args, **kwargs))
 
     members = vars(protocol).items()
     return {name: partial(call, name) for name, each in members if isinstance(each, FunctionType) and name[0] != "_"}

@@ -10,8 +10,8 @@ from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
 
-from pz_connectors.abi import Cancelled, Connector, Plugin, WriteSession
-from pz_connectors.hosting.context import Borrowed, Methods, methods_of
+from pz_connectors.abi import Cancelled, Capturing, Connector, Plugin, WriteSession
+from pz_connectors.hosting.context import Borrowed, Methods, methods_of, promised
 from pz_connectors.hosting.peer import Peer
 from pz_pure.options import Options
 from pz_pure.spec import ConnectorSpec
@@ -63,7 +63,7 @@ class Guest:
         with self._connecting:
             if number not in self._connectors:
                 self._connectors[number] = _plugin(entry).connect(options, project)
-        return getattr(self._connectors[number], method)(*args)
+        return promised(Capturing, method, getattr(self._connectors[number], method)(*args))
 
     def work(self, connection: tuple[int, str, Options, Path], method: str, request: Any, *args: Any) -> Any:
         result = self.ask(connection, method, request, self._context, *args)

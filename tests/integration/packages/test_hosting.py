@@ -86,6 +86,11 @@ def test_an_append_that_crashed_in_its_commit_is_settled_and_not_repeated(projec
     assert (project / "committed.mark").read_text() == "x"
 
 
+def test_what_a_commit_returns_does_not_fail_it(project):
+    writing(project, "e").run().ok()
+    assert marked(project, "committed") and not marked(project, "aborted")
+
+
 def test_a_crash_in_a_probe_is_reported(project):
     error = project.pz("validate", "--connect", code=2).stderr
     assert "exited with code 4" in error and "probing with ***" in error

@@ -98,6 +98,24 @@ class Rogue:
         self.mark("sticks")
         ctypes.PyDLL(None).sleep(600)
 
+    def cancelled_by_a_server(self, request, context):
+        raise type("Cancelled", (Exception,), {})("499")
+
+    def refused_by_a_driver(self, request, context):
+        raise type("ConnectorError", (Exception,), {})("no")
+
+    def own_code(self, request, context):
+        context.note(KeyError("noted"))
+        raise ConnectorError("ACME1", ValueError(self.password), KeyError("hint"))
+
+    def flaky(self, request, context):
+        if not (self.project / "flaky.mark").exists():
+            self.mark("flaky")
+            raise ConnectorError(Code.NODE_FAILED, "later", transient=True)
+
+    def counts(self, request, context):
+        context.offer_token(7)
+
     def blocks(self, request, context):
         context.at_end((woken := threading.Event()).set)
         self.mark("blocks")

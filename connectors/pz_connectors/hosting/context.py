@@ -46,6 +46,14 @@ class Borrowed:
         if self._ended:
             raise Cancelled
 
+    def note(self, message: object, level: str = "note") -> None:
+        self._context.note(str(message), level)
+
+    def offer_token(self, token: object) -> None:
+        if not isinstance(token, str):
+            raise TypeError(f"offer_token takes a str, not {type(token).__name__}")
+        self._context.offer_token(token)
+
     def at_end(self, action: Callable[[], None]) -> None:
         self._endings.append(action)
 

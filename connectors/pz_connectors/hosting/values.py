@@ -22,6 +22,7 @@ from pz_connectors.abi import Cancelled, ConnectorError, SqlError
 from pz_pure.codes import Code
 from pz_pure.document import Written
 from pz_pure.hidden import Hidden, hide
+from pz_pure.run.policy import Transient
 
 _PLAIN: Mapping[type, Callable[[Any], Any]] = {str: str.__str__, int: int.__int__, float: float.__float__}
 _COLLECTIONS: Mapping[str, Any] = {kind.__name__: kind for kind in (list, tuple, frozenset, set)}
@@ -103,13 +104,27 @@ class Encoder:
     def _error(self, error: BaseException) -> Any:
         arguments: tuple[Any, ...]
         if isinstance(error, ConnectorError):
-            kind, arguments = "ConnectorError", (*error.error, error.transient)
+            kind, arguments = "ConnectorError", _sound(error)
         elif isinstance(error, SqlError):
             kind, arguments = "SqlError", (str(error), error.kind, error.line)
-        else:
-            known = (base.__name__ for base in (Cancelled, OSError) if isinstance(error, base))
-            kind, arguments = next(known, type(error).__name__), (str(error),)
+        elif isinstance(error, Cancelled | OSError):
+            kind, arguments = "Cancelled" if isinstance(error, Cancelled) else "OSError", (str(error),)
+        else:  # A library's own may have any of those names.
+            kind, arguments = "other", (type(error).__name__, str(error))
         return ["error", kind, self(arguments), "".join(traceback.format_exception(error))]
+
+
+def _sound(error: ConnectorError) -> tuple[Code, str, str | None, Transient | None]:
+    """Its arguments in their declared types, on which the whole run relies."""
+    code, message, hint = error.error
+    wait = int(getattr(error.transient, "retry_after_ms", 0) or 0)
+    text = str(message) if code in _CODES else f"{code}: {message}"
+    return (
+        _CODES.get(code, Code.NODE_FAILED),
+        text,
+        str(hint) if hint else None,
+        Transient(wait) if error.transient else None,
+    )
 
 
 def _stream_of(batch: Any) -> Any:
@@ -153,9 +168,10 @@ def _error(kind: str, arguments: tuple[Any, ...], trace: str) -> Exception:
     error: Exception
     if kind == "ConnectorError":
         error = ConnectorError(_CODES[arguments[0]], *arguments[1:])
+    elif kind == "other":
+        error = type(arguments[0], (Exception,), {})(arguments[1])
     else:
-        known = {base.__name__: base for base in (Cancelled, SqlError, OSError)}
-        error = (known.get(kind) or type(kind, (Exception,), {}))(*arguments)
+        error = {base.__name__: base for base in (Cancelled, SqlError, OSError)}[kind](*arguments)
     error.add_note(f"In the other process: {trace}")
     return error
 

@@ -76,6 +76,24 @@ def test_a_crash_fails_only_its_node(project, entity, cause):
     assert (run.statuses[f"src_rogue__{entity}"], run.nodes["bystander"].work.rows) == ("failed", 2)
 
 
+@pytest.mark.parametrize(
+    ("entity", "error"),
+    [
+        ("cancelled_by_a_server", "PZ0501: Cancelled: 499"),
+        ("refused_by_a_driver", "PZ0501: ConnectorError: no"),
+        ("own_code", "PZ0501: ACME1: ***"),
+        ("counts", "PZ0501: TypeError: offer_token takes a str, not int"),
+    ],
+)
+def test_an_odd_error_fails_only_its_node_and_keeps_its_message(project, entity, error):
+    run = reading(project, entity, "pid").run()
+    assert run.error().startswith(error) and (run.outcome.exit_code, run.statuses["pid"]) == (1, "success")
+
+
+def test_an_error_that_is_merely_flagged_transient_is_retried(project):
+    assert len(reading(project, "flaky").run().ok().rows("flaky")) == 2
+
+
 def test_a_crash_in_prepare_commits_nothing(project):
     assert "PZ0723" in writing(project, "exits_early").run().error() and not marked(project, "committed")
 

@@ -53,6 +53,11 @@ class Rogue:
 
             lent = [name for name in ("duckdb", "yaml", "typing_extensions", "pz_shell") if find_spec(name)]
             return table(returns=[returns.VERSION], lent=[",".join(lent)])
+        if request.entity == "bare":
+            return batches()
+        if request.entity in ("rows", "viewed"):
+            stream = table(n=[1])
+            return stream._replace(batches={0: {"n": 1} if request.entity == "rows" else next(stream.batches)}.values())
         if request.entity.startswith("pid"):
             return table(pid=[os.getpid()])
         return table(n=[0])._replace(batches=batches())

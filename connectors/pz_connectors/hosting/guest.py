@@ -2,7 +2,7 @@
 
 import socket
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import fields, replace
 from importlib import import_module
 from importlib.util import find_spec
@@ -10,9 +10,10 @@ from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
 
-from pz_connectors.abi import Cancelled, Capturing, Connector, Plugin, WriteSession
+from pz_connectors.abi import Cancelled, Capturing, Connector, ConnectorError, Plugin, Scan, Stream, WriteSession
 from pz_connectors.hosting.context import Borrowed, Methods, methods_of, promised
 from pz_connectors.hosting.peer import Peer
+from pz_pure.codes import Code
 from pz_pure.options import Options
 from pz_pure.spec import ConnectorSpec
 
@@ -21,6 +22,31 @@ def _plugin(entry: str) -> Plugin:
     if not isinstance(plugin := resolve_name(entry), Plugin):
         raise TypeError(f"{entry} is not a pz_connectors.abi.Plugin")
     return plugin
+
+
+def _misfit(what: str, value: object, wanted: str) -> ConnectorError:
+    message = f"the connector's {what} a value of type {type(value).__name__}, not {wanted}"
+    return ConnectorError(Code.NODE_FAILED, message, "tell the package's author")
+
+
+def _batches(source: Iterable[Any]) -> Iterator[Any]:
+    import pyarrow as pa
+
+    try:
+        for batch in source:
+            if not isinstance(batch, pa.RecordBatch):
+                raise _misfit("stream holds", batch, "a pyarrow.RecordBatch")
+            yield batch
+    finally:
+        getattr(source, "close", lambda: None)()
+
+
+def _lazy(stream: object) -> Stream:
+    """Whatever holds the batches, they cross one at a time."""
+    if not isinstance(stream, Stream):
+        raise _misfit("read returned", stream, "a pz_connectors.abi.Stream")
+    resume = stream.resume
+    return stream._replace(batches=_batches(stream.batches), resume=(lambda: _batches(resume())) if resume else None)
 
 
 class Guest:
@@ -67,7 +93,9 @@ class Guest:
 
     def work(self, connection: tuple[int, str, Options, Path], method: str, request: Any, *args: Any) -> Any:
         result = self.ask(connection, method, request, self._context, *args)
-        return methods_of(WriteSession, lambda: result) if method == "write" else result
+        if method == "write":
+            return methods_of(WriteSession, lambda: result)
+        return _lazy(result) if method == "read" and not isinstance(result, Scan) else result
 
     def end(self, interrupted: bool) -> None:
         """An interrupted write still has its abort to come."""

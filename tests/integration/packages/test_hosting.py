@@ -82,6 +82,8 @@ def test_a_crash_fails_only_its_node(project, entity, cause):
         ("cancelled_by_a_server", "PZ0501: Cancelled: 499"),
         ("refused_by_a_driver", "PZ0501: ConnectorError: no"),
         ("own_code", "PZ0501: ACME1: ***"),
+        ("bare", "PZ0501: the connector's read returned a value of type generator, not a pz_connectors.abi.Stream"),
+        ("rows", "PZ0501: the connector's stream holds a value of type dict, not a pyarrow.RecordBatch"),
         ("counts", "PZ0501: TypeError: offer_token takes a str, not int"),
     ],
 )
@@ -92,6 +94,10 @@ def test_an_odd_error_fails_only_its_node_and_keeps_its_message(project, entity,
 
 def test_an_error_that_is_merely_flagged_transient_is_retried(project):
     assert len(reading(project, "flaky").run().ok().rows("flaky")) == 2
+
+
+def test_batches_may_come_in_any_iterable(project):
+    assert reading(project, "viewed").run().rows("viewed") == [("1",)]
 
 
 def test_a_crash_in_prepare_commits_nothing(project):

@@ -2,6 +2,7 @@
 
 import ctypes
 import os
+import signal
 import socket
 import subprocess
 import sys
@@ -17,6 +18,9 @@ from pz_pure.codes import Code
 from pz_pure.options import Option
 from pz_pure.problems import Problem
 from pz_pure.spec import Capability, ConnectorSpec
+
+assert threading.current_thread() is threading.main_thread()
+signal.signal(signal.SIGUSR1, signal.SIG_IGN)
 
 
 def table(**columns):

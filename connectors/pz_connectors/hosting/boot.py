@@ -62,8 +62,7 @@ def main(descriptor: int, environment: str, abi: Mapping[str, str], spare: Mappi
     reserve([name for name in sys.modules.keys() - present if name.partition(".")[0] not in common], abi)
     site.addsitedir(environment)
     sys.meta_path.append(Lender(spare))
-    Guest(descriptor).peer.listen()
-    os._exit(0)
+    Guest(descriptor).serve()
 
 
 if __name__ == "__main__":

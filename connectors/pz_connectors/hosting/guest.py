@@ -1,5 +1,6 @@
 """What pz may ask of a package's process. It serves one node at a time."""
 
+import os
 import socket
 import threading
 from collections.abc import Iterable, Iterator
@@ -8,7 +9,8 @@ from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
 from pkgutil import resolve_name
-from typing import Any
+from queue import SimpleQueue
+from typing import Any, NoReturn
 
 from pz_connectors.abi import Cancelled, Capturing, Connector, ConnectorError, Plugin, Scan, Stream, WriteSession
 from pz_connectors.hosting.context import Borrowed, Methods, methods_of, promised
@@ -16,12 +18,6 @@ from pz_connectors.hosting.peer import Peer
 from pz_pure.codes import Code
 from pz_pure.options import Options
 from pz_pure.spec import ConnectorSpec
-
-
-def _plugin(entry: str) -> Plugin:
-    if not isinstance(plugin := resolve_name(entry), Plugin):
-        raise TypeError(f"{entry} is not a pz_connectors.abi.Plugin")
-    return plugin
 
 
 def _misfit(what: str, value: object, wanted: str) -> ConnectorError:
@@ -55,6 +51,32 @@ class Guest:
         self._connectors: dict[int, Connector] = {}
         self._context: Borrowed | None = None
         self._connecting = threading.Lock()
+        self._imports: SimpleQueue[tuple[str, SimpleQueue[object]]] = SimpleQueue()
+
+    def serve(self) -> NoReturn:
+        """Plugins are imported on the main thread, as inside pz: a module may set a signal handler or an event loop."""
+
+        def listen() -> None:
+            try:
+                self.peer.listen()
+            finally:
+                os._exit(0)
+
+        threading.Thread(target=listen, name="pz-listener", daemon=True).start()
+        while True:
+            entry, answer = self._imports.get()
+            try:
+                answer.put(resolve_name(entry))
+            except BaseException as error:
+                answer.put(error)
+
+    def _plugin(self, entry: str) -> Plugin:
+        self._imports.put((entry, answer := SimpleQueue[object]()))
+        if isinstance(plugin := answer.get(), BaseException):
+            raise plugin
+        if not isinstance(plugin, Plugin):
+            raise TypeError(f"{entry} is not a pz_connectors.abi.Plugin")
+        return plugin
 
     def _obey(self, verb: str, *args: Any) -> Any:
         return getattr(self, verb)(*args)
@@ -65,7 +87,7 @@ class Guest:
 
         found = []
         for point in distribution(package).entry_points.select(group="pz.connectors"):
-            spec = _plugin(entry := f"{point.module}:{point.attr}").spec
+            spec = self._plugin(entry := f"{point.module}:{point.attr}").spec
             if spec.name != point.name:
                 raise ValueError(f"the entry point '{point.name}' leads to a connector named '{spec.name}'")
             if spec.driver and not all(map(find_spec, spec.driver.modules)):
@@ -75,7 +97,7 @@ class Guest:
         return found
 
     def rule(self, entry: str, name: str, *args: Any) -> Any:
-        result = getattr(_plugin(entry).spec, name)(*args)
+        result = getattr(self._plugin(entry).spec, name)(*args)
         return tuple(result) if isinstance(result, Iterator) else result
 
     def warm(self) -> None:
@@ -88,7 +110,7 @@ class Guest:
         number, entry, options, project = connection
         with self._connecting:
             if number not in self._connectors:
-                self._connectors[number] = _plugin(entry).connect(options, project)
+                self._connectors[number] = self._plugin(entry).connect(options, project)
         return promised(Capturing, method, getattr(self._connectors[number], method)(*args))
 
     def work(self, connection: tuple[int, str, Options, Path], method: str, request: Any, *args: Any) -> Any:

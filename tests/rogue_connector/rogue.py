@@ -8,9 +8,10 @@ import subprocess
 import sys
 import threading
 import time
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from dataclasses import replace
 from importlib.util import find_spec
+from multiprocessing import get_context
 
 from pz_connectors import localfiles
 from pz_connectors.abi import Changes, ConnectorError, Dropped, Health, Plugin, Stream
@@ -28,6 +29,12 @@ def table(**columns):
 
     batch = pa.record_batch(columns)
     return Stream(batch.schema, iter([batch]))
+
+
+def in_a_worker():
+    import returns
+
+    return next(table(v=[returns.VERSION]).batches)["v"][0].as_py()
 
 
 class Rogue:
@@ -124,6 +131,11 @@ class Rogue:
 
     def counts(self, request, context):
         context.offer_token(7)
+
+    def spawns(self, request, context):
+        for method in ("spawn", "forkserver"):
+            with ProcessPoolExecutor(1, get_context(method)) as pool:
+                assert pool.submit(in_a_worker).result() == "its own"
 
     def blocks(self, request, context):
         context.at_end((woken := threading.Event()).set)

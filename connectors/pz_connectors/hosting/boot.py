@@ -11,8 +11,11 @@ import signal
 import site
 import sys
 from collections.abc import Collection, Mapping
+from importlib import import_module
 from importlib.machinery import ModuleSpec, PathFinder
 from typing import Any
+
+_SETUP = "PZ_GUEST_SETUP"
 
 
 class Lender:
@@ -50,20 +53,31 @@ def end_with_pz(descriptor: int) -> None:
     os.set_inheritable(descriptor, False)
 
 
-def main(descriptor: int, environment: str, abi: Mapping[str, str], spare: Mapping[str, str], path: list[str]) -> None:
-    end_with_pz(descriptor)
-    standard, present = list(sys.path), set(sys.modules)
+def furnish(
+    standard: list[str], environment: str, abi: Mapping[str, str], spare: Mapping[str, str], path: list[str]
+) -> None:
+    present = set(sys.modules)
     sys.meta_path.insert(0, Lender(abi))
-    sys.path += path
-    from pz_connectors.hosting.guest import Guest
-
+    sys.path[:] = standard + path
+    import_module("pz_connectors.hosting.guest")
     sys.path[:] = standard
     common = {*abi, *sys.stdlib_module_names}
     reserve([name for name in sys.modules.keys() - present if name.partition(".")[0] not in common], abi)
     site.addsitedir(environment)
     sys.meta_path.append(Lender(spare))
+
+
+def main(descriptor: int, **setup: Any) -> None:
+    end_with_pz(descriptor)
+    setup["standard"] = list(sys.path)
+    os.environ[_SETUP] = json.dumps(setup)
+    furnish(**setup)
+    from pz_connectors.hosting.guest import Guest
+
     Guest(descriptor).serve()
 
 
 if __name__ == "__main__":
     main(**json.loads(sys.argv[1]))
+elif __name__ == "__mp_main__":  # In a worker that multiprocessing has spawned.
+    furnish(**json.loads(os.environ[_SETUP]))

@@ -54,6 +54,10 @@ def test_a_package_has_its_own_libraries_and_none_of_pzs(project):
     assert reading(project, "libraries").run().rows("libraries") == [("its own", "")]
 
 
+def test_a_process_pools_workers_see_the_same_libraries(project):
+    reading(project, "spawns").run().ok()
+
+
 def test_nodes_take_turns_in_one_process_which_ends_with_the_run(project):
     run = reading(project, "pid1", "pid2").engine("threads: 1").run()
     assert run.rows("pid1") == run.rows("pid2") != [(str(os.getpid()),)]

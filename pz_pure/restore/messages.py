@@ -20,6 +20,12 @@ def complaint(output: str, scratch: str) -> str:
     return last_lines(re.sub(rf"(?:file://)?{re.escape(scratch)}/", "", said), 24)
 
 
+def raised_at(trace: str, environment: str) -> str:
+    """The traceback's last place inside the environment, if it has one."""
+    places = re.findall(rf'(?m)^ *File "{re.escape(environment)}/(.*)", line (\d+), in ', trace)
+    return "".join(f", at {file}:{line}" for file, line in places[-1:])
+
+
 def crash_message(package: str, ending: str, output: str) -> str:
     """After a fatal signal, the stack of the thread that caused it says more than the stacks of the others."""
     output = re.sub(r"(?m)^Thread 0x.*\n(?:  .*\n)*|^Extension modules: .*", "", output)

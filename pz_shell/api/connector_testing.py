@@ -19,6 +19,7 @@ from pz_pure.project.connections import secrets_in
 from pz_pure.project.packages import Package, normal_name
 from pz_pure.project.trial import TrialConfig, read_trial, side_options
 from pz_pure.project.yaml_text import parse_yaml
+from pz_pure.restore.specs import spec_flaws
 from pz_pure.spec import Capability, ConnectorSpec
 from pz_shell.api.compiling import Workspace
 from pz_shell.api.connectors import specs_at
@@ -67,6 +68,10 @@ def _config(file: Path | None) -> Result[Doc, Problems]:
 def _offered(workspace: Workspace, target: str, scratch: Path, stack: ExitStack) -> _Offered:
     specs, unrestored = specs_at(workspace)
     if spec := specs.get(target):
+        if flaws := "; ".join(spec_flaws(spec)):
+            return Failure(
+                (Problem(Code.CONNECTOR_MISSING, f"in connector {target}, {flaws}", None, "correct its spec"),)
+            )
         if driver := missing_modules(spec):
             message, hint = f"connector {target} needs its driver", f"pip install '{driver.requirement}'"
             return Failure((Problem(Code.CONNECTOR_MISSING, message, None, hint),))

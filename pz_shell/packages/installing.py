@@ -5,10 +5,12 @@ from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
 from pathlib import Path
 
+from pz_connectors.abi import ConnectorError
 from pz_pure.codes import Code
 from pz_pure.project.packages import Package
 from pz_pure.restore import pinning
 from pz_pure.restore.lock import FILE, Pin, entry_digest
+from pz_pure.restore.messages import raised_at
 from pz_pure.restore.pinning import Mode
 from pz_shell.hosting.connector import Described
 from pz_shell.hosting.host import Host
@@ -49,9 +51,12 @@ def _described(tools: Tools, package: Package, environment: Path) -> list[Descri
     with closing(Host(package.name, environment)) as host:
         try:
             found = [Described(*each) for each in host.call("describe", package.name)]
+        except ConnectorError as error:
+            raise tools.refusal(f"cannot be loaded: {error}", "correct the package, or tell its author") from None
         except Exception as error:
             hint = "check that it declares its dependencies, and that it is written for this version of pz"
-            raise tools.refusal(f"cannot be loaded: {type(error).__name__}: {error}", hint) from None
+            where = raised_at("".join(getattr(error, "__notes__", ())), str(environment))
+            raise tools.refusal(f"cannot be loaded: {type(error).__name__}: {error}{where}", hint) from None
     if not found:
         raise tools.refusal("has no `pz.connectors` entry point", "check that it is a connector for pz")
     return found

@@ -17,7 +17,12 @@ from pz_connectors.hosting.context import Borrowed, Methods, methods_of, promise
 from pz_connectors.hosting.peer import Peer
 from pz_pure.codes import Code
 from pz_pure.options import Options
+from pz_pure.restore.specs import spec_flaws
 from pz_pure.spec import ConnectorSpec
+
+
+def _unfit(message: str) -> ConnectorError:
+    return ConnectorError(Code.CONNECTOR_MISSING, message, "correct the package, or tell its author")
 
 
 def _misfit(what: str, value: object, wanted: str) -> ConnectorError:
@@ -75,7 +80,7 @@ class Guest:
         if isinstance(plugin := answer.get(), BaseException):
             raise plugin
         if not isinstance(plugin, Plugin):
-            raise TypeError(f"{entry} is not a pz_connectors.abi.Plugin")
+            raise _unfit(f"{entry} is not a pz_connectors.abi.Plugin")
         return plugin
 
     def _obey(self, verb: str, *args: Any) -> Any:
@@ -87,9 +92,13 @@ class Guest:
 
         found = []
         for point in distribution(package).entry_points.select(group="pz.connectors"):
+            if not point.attr:
+                raise _unfit(f"the entry point '{point.name}' must name a Plugin, as in {point.module}:PLUGIN")
             spec = self._plugin(entry := f"{point.module}:{point.attr}").spec
+            if flaws := "; ".join(spec_flaws(spec)):
+                raise _unfit(f"in connector {point.name}, {flaws}")
             if spec.name != point.name:
-                raise ValueError(f"the entry point '{point.name}' leads to a connector named '{spec.name}'")
+                raise _unfit(f"the entry point '{point.name}' leads to a connector named '{spec.name}'")
             if spec.driver and not all(map(find_spec, spec.driver.modules)):
                 raise ImportError(f"connector {spec.name} needs {spec.driver.requirement}")
             rules: dict[str, Any] = {f.name: None for f in fields(ConnectorSpec) if callable(getattr(spec, f.name))}

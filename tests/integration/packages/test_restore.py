@@ -154,6 +154,18 @@ def test_each_package_that_cannot_be_restored_is_reported_and_nothing_is_pinned(
     assert not (project / "pz.lock.json").exists() and "/simple/pz/" not in index.asked
 
 
+def test_an_authors_slips_are_named_by_the_restore(project, index):
+    slips = "'acme', ['ArrowRead'], Option('a', 'text', ''), (Option('b', 'str', '', choices='xy'),)"
+    head = ACME + "from pz_pure.options import Option\n"
+    index.add("pz-a", "1", {"acme.py": f"{head}P = Plugin(ConnectorSpec({slips}), Acme)"}, connectors=["acme = acme:P"])
+    index.add("pz-b", "1", {"acme.py": ACME}, connectors=["acme = acme"])
+    index.add("pz-c", "1", {"acme.py": "\nmisspelt()"}, connectors=["acme = acme:PLUGIN"])
+    declaring(project, *(f"package: pz-{name}, version: 1" for name in "abc"))
+    spec, entry, module = restore(project, index, code=2).splitlines()
+    assert re.search("frozenset.*`connection`.*trailing comma.*kind of option 'b'.*choices of option 'b'", spec)
+    assert "as in acme:PLUGIN" in entry and "'misspelt' is not defined, at acme.py:2" in module
+
+
 def test_a_build_cannot_fetch_pz_either(project, index):
     index.add("pz", "99", {"stranger.py": ""})
     shutil.copytree(EXAMPLE, project / "feather")

@@ -20,6 +20,13 @@ from pz_shell.packages.contents import file_hash, is_buildable
 _PIP = (sys.executable, "-P", "-m", "pip", "--no-input", "--no-color", "--disable-pip-version-check")
 _OTHER_REPOSITORY = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
 """Set inside a git hook, where they would turn a checkout on the user's own files."""
+_VERSION_OVERRIDES = (
+    "SETUPTOOLS_SCM_PRETEND_VERSION",
+    "PDM_BUILD_SCM_VERSION",
+    "POETRY_DYNAMIC_VERSIONING_BYPASS",
+    "UV_DYNAMIC_VERSIONING_BYPASS",
+)
+"""For a build that would ask git for its version. The copy of a folder has no history."""
 
 
 def _wheel(path: Path) -> Wheel:
@@ -52,11 +59,19 @@ class Tools:
     def refusal(self, cause: str, hint: str) -> Refusal:
         return Refusal(Code.RESTORE_FAILED, f"package {self._package.name} {cause}", self._package.at, hint)
 
-    def _run(self, failure: str, hint: str, *command: str | Path, cwd: Path | None = None) -> str:
+    def _run(
+        self, failure: str, hint: str, *command: str | Path, cwd: Path | None = None, defaults: Mapping[str, str] = {}
+    ) -> str:
         """Returns the last line of the output."""
         try:
             done = subprocess.run(
-                command, cwd=cwd, env=self._environ, stdin=DEVNULL, stdout=PIPE, stderr=STDOUT, errors="replace"
+                command,
+                cwd=cwd,
+                env={**defaults, **self._environ},
+                stdin=DEVNULL,
+                stdout=PIPE,
+                stderr=STDOUT,
+                errors="replace",
             )
         except OSError as error:
             raise self.refusal(f"{failure}: {error}", f"install {command[0]}") from None
@@ -68,10 +83,10 @@ class Tools:
         (self.scratch / name).write_text(text, encoding="utf-8")
         return (self.scratch / name).as_uri()
 
-    def _pip(self, failure: str, hint: str, *arguments: str | Path) -> None:
+    def _pip(self, failure: str, hint: str, *arguments: str | Path, defaults: Mapping[str, str] = {}) -> None:
         """The constraint keeps a stranger's pz out of a build's own environment too."""
         builds = self._file("builds.txt", f"pz @ {self.stand_in.url}\n")
-        self._run(failure, hint, *_PIP, *arguments, "--build-constraint", builds)
+        self._run(failure, hint, *_PIP, *arguments, "--build-constraint", builds, defaults=defaults)
 
     def checkout(self, project: Path, commit: str | None) -> tuple[Path, str]:
         """The package's folder, at the commit or else at the entry's ref, and the commit."""
@@ -91,7 +106,9 @@ class Tools:
         if source.suffix == ".whl":
             return source
         folder, hint = self.scratch / "built", "correct the package, so that `pip wheel` builds it"
-        self._pip("cannot be built", hint, "wheel", "--no-deps", "--wheel-dir", folder, source)
+        bare = self._package.source == "path" and source.is_dir() and not (source / "PKG-INFO").exists()
+        defaults = dict.fromkeys(_VERSION_OVERRIDES if bare else (), "0.0.0")
+        self._pip("cannot be built", hint, "wheel", "--no-deps", "--wheel-dir", folder, source, defaults=defaults)
         return next(folder.iterdir())
 
     def named(self, wheel: Path) -> Wheel:

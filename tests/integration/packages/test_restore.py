@@ -174,6 +174,19 @@ def test_a_build_cannot_fetch_pz_either(project, index):
     assert "/simple/flit-core/" in index.asked and "/simple/pz/" not in index.asked
 
 
+def test_a_folder_that_takes_its_version_from_git_is_built(project, index):
+    name, content = wheel("pz-acme", "0.0.0", {"acme.py": ACME}, connectors=["acme = acme:PLUGIN"])
+    backend = f"""import os, pathlib
+def build_wheel(folder, *_, **__):
+    name = {name!r}.replace("0.0.0", os.environ["SETUPTOOLS_SCM_PRETEND_VERSION"])
+    pathlib.Path(folder, name).write_bytes({content!r})
+    return name
+"""
+    build = "[build-system]\nrequires = []\nbuild-backend = 'scm'\nbackend-path = ['.']\n"
+    declaring(project, "package: pz-acme, path: f").write({"f/pyproject.toml": build, "f/scm.py": backend})
+    assert "installed pz-acme 0.0.0" in restore(project, index)
+
+
 def guide_blocks(language):
     return re.findall(rf"```{language}\n(.*?)```", (CHECKOUT / "docs/authoring.md").read_text(), re.S)
 

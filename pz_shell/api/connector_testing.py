@@ -26,7 +26,7 @@ from pz_shell.api.connectors import specs_at
 from pz_shell.execute.connections import missing_modules
 from pz_shell.execute.failures import failure_of
 from pz_shell.execute.lone import lone_job
-from pz_shell.packages.contents import copied, is_buildable
+from pz_shell.packages.contents import copied, is_package
 from pz_shell.packages.installing import install, tools_for
 from pz_shell.packages.restored import specs_in
 
@@ -76,7 +76,7 @@ def _offered(workspace: Workspace, target: str, scratch: Path, stack: ExitStack)
             message, hint = f"connector {target} needs its driver", f"pip install '{driver.requirement}'"
             return Failure((Problem(Code.CONNECTOR_MISSING, message, None, hint),))
         return Success({target: spec})
-    if Path(target).is_file() or is_buildable(Path(target)):
+    if is_package(Path(target)):
         return _installed(workspace, Path(target).resolve(), scratch, stack)
     hint = suggest(target, specs, "give a name that `pz connectors` lists, or a package's folder, wheel or sdist")
     if target in list(specs):

@@ -11,6 +11,7 @@ from pz_pure.problems import Refusal
 from pz_pure.project.packages import Package
 
 _BUILD_FILES = ("pyproject.toml", "setup.py")
+_ARCHIVES = (".whl", ".tar.gz", ".tgz", ".tar", ".tar.bz2", ".tar.xz", ".zip")
 _OUTPUTS = ("build", "dist")
 
 
@@ -23,11 +24,17 @@ def is_buildable(folder: Path) -> bool:
     return any((folder / name).is_file() for name in _BUILD_FILES)
 
 
+def is_package(path: Path) -> bool:
+    return is_buildable(path) or (path.is_file() and path.name.endswith(_ARCHIVES))
+
+
 def located(package: Package, project: Path, code: Code) -> Path:
     path = (project / os.path.expanduser(package.wanted)).resolve()
     if path == project:
         message, hint = "is the project's own directory", "move the package into a folder of its own"
-    elif not (path.is_file() or is_buildable(path)):
+    elif path.is_file() and not is_package(path):
+        message, hint = "is a file, but no wheel or sdist", "name the folder that holds the package's pyproject.toml"
+    elif not is_package(path):
         message, hint = "is neither a file nor a folder with a pyproject.toml", "correct `path`"
     else:
         return path

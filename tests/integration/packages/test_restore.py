@@ -187,6 +187,13 @@ def build_wheel(folder, *_, **__):
     assert "installed pz-acme 0.0.0" in restore(project, index)
 
 
+def test_a_file_of_a_package_is_not_taken_for_the_package(project, index):
+    declaring(project, f"package: pz-feather, path: '{EXAMPLE}/pyproject.toml'")
+    assert "name the folder that holds" in restore(project, index, code=2)
+    error = declaring(project).pz("connector", "test", f"{EXAMPLE}/pz_feather.py", code=2).stderr
+    assert "a package's folder, wheel or sdist" in error
+
+
 def guide_blocks(language):
     return re.findall(rf"```{language}\n(.*?)```", (CHECKOUT / "docs/authoring.md").read_text(), re.S)
 

@@ -54,6 +54,7 @@ class Tools:
         self._package, self.scratch = package, scratch
         self._environ = {name: value for name, value in environ.items() if name not in _OTHER_REPOSITORY}
         self._environ["PIP_REQUIRE_VIRTUALENV"] = "0"
+        self._environ["TMPDIR"] = str(scratch)  # A pip that is killed cannot clear up.
         self.stand_in = _stand_in(scratch)
 
     def refusal(self, cause: str, hint: str) -> Refusal:

@@ -133,6 +133,18 @@ def test_an_interrupted_update_leaves_the_old_environment(acme, index, number):
     assert acme.run().rows("p") == [("1.0",)] and "kept" in restore(acme, index) and len(environments(acme)) == 1
 
 
+def test_a_stopped_restore_leaves_no_temporary_files(acme, index, tmp_path):
+    (temporary := tmp_path / "temporary").mkdir()
+    resumed = threading.Event()
+    index.hold = lambda path: "lib-1.0" in path and resumed.wait()
+    process = acme.start("restore", env={**index.environ, "TMPDIR": str(temporary)})
+    wait_for(lambda: any("lib-1.0" in path for path in index.asked))
+    process.terminate()
+    process.communicate(timeout=60)
+    resumed.set()
+    assert (process.returncode, list(temporary.iterdir())) == (3, [])
+
+
 def test_each_package_that_cannot_be_restored_is_reported_and_nothing_is_pinned(project, index):
     publish_lib(index, "1.0")
     index.add("pz", "99", {"stranger.py": ""})

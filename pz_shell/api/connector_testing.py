@@ -19,13 +19,14 @@ from pz_pure.project.connections import secrets_in
 from pz_pure.project.packages import Package, normal_name
 from pz_pure.project.trial import TrialConfig, read_trial, side_options
 from pz_pure.project.yaml_text import parse_yaml
+from pz_pure.restore.specs import spec_flaws
 from pz_pure.spec import Capability, ConnectorSpec
 from pz_shell.api.compiling import Workspace
 from pz_shell.api.connectors import specs_at
 from pz_shell.execute.connections import missing_modules
 from pz_shell.execute.failures import failure_of
 from pz_shell.execute.lone import lone_job
-from pz_shell.packages.contents import copied, is_buildable
+from pz_shell.packages.contents import copied, is_package
 from pz_shell.packages.installing import install, tools_for
 from pz_shell.packages.restored import specs_in
 
@@ -67,11 +68,15 @@ def _config(file: Path | None) -> Result[Doc, Problems]:
 def _offered(workspace: Workspace, target: str, scratch: Path, stack: ExitStack) -> _Offered:
     specs, unrestored = specs_at(workspace)
     if spec := specs.get(target):
+        if flaws := "; ".join(spec_flaws(spec)):
+            return Failure(
+                (Problem(Code.CONNECTOR_MISSING, f"in connector {target}, {flaws}", None, "correct its spec"),)
+            )
         if driver := missing_modules(spec):
             message, hint = f"connector {target} needs its driver", f"pip install '{driver.requirement}'"
             return Failure((Problem(Code.CONNECTOR_MISSING, message, None, hint),))
         return Success({target: spec})
-    if Path(target).is_file() or is_buildable(Path(target)):
+    if is_package(Path(target)):
         return _installed(workspace, Path(target).resolve(), scratch, stack)
     hint = suggest(target, specs, "give a name that `pz connectors` lists, or a package's folder, wheel or sdist")
     if target in list(specs):

@@ -2,14 +2,16 @@
 
 import ctypes
 import os
+import signal
 import socket
 import subprocess
 import sys
 import threading
 import time
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from dataclasses import replace
 from importlib.util import find_spec
+from multiprocessing import get_context
 
 from pz_connectors import localfiles
 from pz_connectors.abi import Changes, ConnectorError, Dropped, Health, Plugin, Stream
@@ -18,12 +20,21 @@ from pz_pure.options import Option
 from pz_pure.problems import Problem
 from pz_pure.spec import Capability, ConnectorSpec
 
+assert threading.current_thread() is threading.main_thread()
+signal.signal(signal.SIGUSR1, signal.SIG_IGN)
+
 
 def table(**columns):
     import pyarrow as pa
 
     batch = pa.record_batch(columns)
     return Stream(batch.schema, iter([batch]))
+
+
+def in_a_worker():
+    import returns
+
+    return next(table(v=[returns.VERSION]).batches)["v"][0].as_py()
 
 
 class Rogue:
@@ -53,6 +64,11 @@ class Rogue:
 
             lent = [name for name in ("duckdb", "yaml", "typing_extensions", "pz_shell") if find_spec(name)]
             return table(returns=[returns.VERSION], lent=[",".join(lent)])
+        if request.entity == "bare":
+            return batches()
+        if request.entity in ("rows", "viewed"):
+            stream = table(n=[1])
+            return stream._replace(batches={0: {"n": 1} if request.entity == "rows" else next(stream.batches)}.values())
         if request.entity.startswith("pid"):
             return table(pid=[os.getpid()])
         return table(n=[0])._replace(batches=batches())
@@ -97,6 +113,29 @@ class Rogue:
         subprocess.Popen([sys.executable, "-c", "import time; time.sleep(600)", f"{self.project}/.pz/packages"])
         self.mark("sticks")
         ctypes.PyDLL(None).sleep(600)
+
+    def cancelled_by_a_server(self, request, context):
+        raise type("Cancelled", (Exception,), {})("499")
+
+    def refused_by_a_driver(self, request, context):
+        raise type("ConnectorError", (Exception,), {})("no")
+
+    def own_code(self, request, context):
+        context.note(KeyError("noted"))
+        raise ConnectorError("ACME1", ValueError(self.password), KeyError("hint"))
+
+    def flaky(self, request, context):
+        if not (self.project / "flaky.mark").exists():
+            self.mark("flaky")
+            raise ConnectorError(Code.NODE_FAILED, "later", transient=True)
+
+    def counts(self, request, context):
+        context.offer_token(7)
+
+    def spawns(self, request, context):
+        for method in ("spawn", "forkserver"):
+            with ProcessPoolExecutor(1, get_context(method)) as pool:
+                assert pool.submit(in_a_worker).result() == "its own"
 
     def blocks(self, request, context):
         context.at_end((woken := threading.Event()).set)
@@ -160,6 +199,7 @@ class RogueWrite:
         self.rogue.mark("committed", "x")
         if self.entity == "exits_in_commit":
             os._exit(6)
+        return self  # As a driver's response would be.
 
     def abort(self):
         self.rogue.mark("aborted")
@@ -183,6 +223,7 @@ class Flood:
     def probe(self, writes):
         if writes:
             raise ConnectorError(Code.BAD_OPTION, "it only reads")
+        return self
 
     def read(self, request, context):
         def batches():

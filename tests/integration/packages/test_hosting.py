@@ -54,6 +54,10 @@ def test_a_package_has_its_own_libraries_and_none_of_pzs(project):
     assert reading(project, "libraries").run().rows("libraries") == [("its own", "")]
 
 
+def test_a_process_pools_workers_see_the_same_libraries(project):
+    reading(project, "spawns").run().ok()
+
+
 def test_nodes_take_turns_in_one_process_which_ends_with_the_run(project):
     run = reading(project, "pid1", "pid2").engine("threads: 1").run()
     assert run.rows("pid1") == run.rows("pid2") != [(str(os.getpid()),)]
@@ -76,6 +80,30 @@ def test_a_crash_fails_only_its_node(project, entity, cause):
     assert (run.statuses[f"src_rogue__{entity}"], run.nodes["bystander"].work.rows) == ("failed", 2)
 
 
+@pytest.mark.parametrize(
+    ("entity", "error"),
+    [
+        ("cancelled_by_a_server", "PZ0501: Cancelled: 499"),
+        ("refused_by_a_driver", "PZ0501: ConnectorError: no"),
+        ("own_code", "PZ0501: ACME1: ***"),
+        ("bare", "PZ0501: the connector's read returned a value of type generator, not a pz_connectors.abi.Stream"),
+        ("rows", "PZ0501: the connector's stream holds a value of type dict, not a pyarrow.RecordBatch"),
+        ("counts", "PZ0501: TypeError: offer_token takes a str, not int"),
+    ],
+)
+def test_an_odd_error_fails_only_its_node_and_keeps_its_message(project, entity, error):
+    run = reading(project, entity, "pid").run()
+    assert run.error().startswith(error) and (run.outcome.exit_code, run.statuses["pid"]) == (1, "success")
+
+
+def test_an_error_that_is_merely_flagged_transient_is_retried(project):
+    assert len(reading(project, "flaky").run().ok().rows("flaky")) == 2
+
+
+def test_batches_may_come_in_any_iterable(project):
+    assert reading(project, "viewed").run().rows("viewed") == [("1",)]
+
+
 def test_a_crash_in_prepare_commits_nothing(project):
     assert "PZ0723" in writing(project, "exits_early").run().error() and not marked(project, "committed")
 
@@ -84,6 +112,11 @@ def test_an_append_that_crashed_in_its_commit_is_settled_and_not_repeated(projec
     assert "exited with code 6" in writing(project, "exits_in_commit").run().error()
     project.pz("retry")
     assert (project / "committed.mark").read_text() == "x"
+
+
+def test_what_a_commit_returns_does_not_fail_it(project):
+    writing(project, "e").run().ok()
+    assert marked(project, "committed") and not marked(project, "aborted")
 
 
 def test_a_crash_in_a_probe_is_reported(project):

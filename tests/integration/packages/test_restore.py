@@ -133,6 +133,18 @@ def test_an_interrupted_update_leaves_the_old_environment(acme, index, number):
     assert acme.run().rows("p") == [("1.0",)] and "kept" in restore(acme, index) and len(environments(acme)) == 1
 
 
+def test_a_stopped_restore_leaves_no_temporary_files(acme, index, tmp_path):
+    (temporary := tmp_path / "temporary").mkdir()
+    resumed = threading.Event()
+    index.hold = lambda path: "lib-1.0" in path and resumed.wait()
+    process = acme.start("restore", env={**index.environ, "TMPDIR": str(temporary)})
+    wait_for(lambda: any("lib-1.0" in path for path in index.asked))
+    process.terminate()
+    process.communicate(timeout=60)
+    resumed.set()
+    assert (process.returncode, list(temporary.iterdir())) == (3, [])
+
+
 def test_each_package_that_cannot_be_restored_is_reported_and_nothing_is_pinned(project, index):
     publish_lib(index, "1.0")
     index.add("pz", "99", {"stranger.py": ""})
@@ -154,12 +166,44 @@ def test_each_package_that_cannot_be_restored_is_reported_and_nothing_is_pinned(
     assert not (project / "pz.lock.json").exists() and "/simple/pz/" not in index.asked
 
 
+def test_an_authors_slips_are_named_by_the_restore(project, index):
+    slips = "'acme', ['ArrowRead'], Option('a', 'text', ''), (Option('b', 'str', '', choices='xy'),)"
+    head = ACME + "from pz_pure.options import Option\n"
+    index.add("pz-a", "1", {"acme.py": f"{head}P = Plugin(ConnectorSpec({slips}), Acme)"}, connectors=["acme = acme:P"])
+    index.add("pz-b", "1", {"acme.py": ACME}, connectors=["acme = acme"])
+    index.add("pz-c", "1", {"acme.py": "\nmisspelt()"}, connectors=["acme = acme:PLUGIN"])
+    declaring(project, *(f"package: pz-{name}, version: 1" for name in "abc"))
+    spec, entry, module = restore(project, index, code=2).splitlines()
+    assert re.search("frozenset.*`connection`.*trailing comma.*kind of option 'b'.*choices of option 'b'", spec)
+    assert "as in acme:PLUGIN" in entry and "'misspelt' is not defined, at acme.py:2" in module
+
+
 def test_a_build_cannot_fetch_pz_either(project, index):
     index.add("pz", "99", {"stranger.py": ""})
     shutil.copytree(EXAMPLE, project / "feather")
     text = (EXAMPLE / "pyproject.toml").read_text().replace('requires = ["', 'requires = ["pz", "')
     restore(declaring(project, "package: pz-feather, path: feather").write({"feather/pyproject.toml": text}), index)
     assert "/simple/flit-core/" in index.asked and "/simple/pz/" not in index.asked
+
+
+def test_a_folder_that_takes_its_version_from_git_is_built(project, index):
+    name, content = wheel("pz-acme", "0.0.0", {"acme.py": ACME}, connectors=["acme = acme:PLUGIN"])
+    backend = f"""import os, pathlib
+def build_wheel(folder, *_, **__):
+    name = {name!r}.replace("0.0.0", os.environ["SETUPTOOLS_SCM_PRETEND_VERSION"])
+    pathlib.Path(folder, name).write_bytes({content!r})
+    return name
+"""
+    build = "[build-system]\nrequires = []\nbuild-backend = 'scm'\nbackend-path = ['.']\n"
+    declaring(project, "package: pz-acme, path: f").write({"f/pyproject.toml": build, "f/scm.py": backend})
+    assert "installed pz-acme 0.0.0" in restore(project, index)
+
+
+def test_a_file_of_a_package_is_not_taken_for_the_package(project, index):
+    declaring(project, f"package: pz-feather, path: '{EXAMPLE}/pyproject.toml'")
+    assert "name the folder that holds" in restore(project, index, code=2)
+    error = declaring(project).pz("connector", "test", f"{EXAMPLE}/pz_feather.py", code=2).stderr
+    assert "a package's folder, wheel or sdist" in error
 
 
 def guide_blocks(language):

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from pz_connectors.abi import Connector, Plugin
 from pz_pure.options import Options
+from pz_pure.restore.specs import spec_flaws
 from pz_pure.spec import ConnectorSpec
 
 
@@ -36,6 +37,8 @@ class Registry(Mapping[str, ConnectorSpec]):
         plugin = self.entry_points[name].load()
         if not isinstance(plugin, Plugin):
             raise TypeError(f"{self.entry_points[name].value} is not a pz_connectors.abi.Plugin")
+        if flaws := "; ".join(spec_flaws(plugin.spec)):
+            raise TypeError(flaws)
         return plugin
 
     def plugin_of(self, spec: ConnectorSpec) -> Plugin:

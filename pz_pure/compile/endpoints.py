@@ -4,9 +4,10 @@ from collections.abc import Iterable, Mapping
 
 from pz_pure.codes import Code
 from pz_pure.compile.calls import EntityCall, source_table
-from pz_pure.compile.manifest import Node, SinkWrite, SourceLoad
+from pz_pure.compile.manifest import Node, SinkWrite, SourceLoad, Work
 from pz_pure.document import value_of
 from pz_pure.problems import Place, Problem, suggest
+from pz_pure.project.connections import secrets_in
 from pz_pure.project.entities import check_entity_name, read_side, write_side
 from pz_pure.project.model import Connection, Project
 from pz_pure.spec import Location, Side
@@ -73,6 +74,16 @@ def location(work: SourceLoad | SinkWrite, connection: Connection) -> Location |
         return connection.spec.locate(Side("read", work.entity, work.read.options, connection.options))
     write = work.write
     return connection.spec.locate(Side("write", work.entity, write.options, connection.options, write.partition_by))
+
+
+def own_secrets(work: Work, connections: Mapping[str, Connection]) -> list[str]:
+    """Those among a read's or a write's own options."""
+    match work:
+        case SourceLoad(connection, _, read):
+            return secrets_in(read.options, connections[connection].spec.read)
+        case SinkWrite(connection, _, write):
+            return secrets_in(write.options, connections[connection].spec.write)
+    return []
 
 
 def _connection(call: EntityCall, function: str, project: Project, found: list[Problem]) -> Connection | None:

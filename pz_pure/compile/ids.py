@@ -35,7 +35,8 @@ def _meaning(node: Node, connections: Mapping[str, Connection]) -> object:
                     read.sync.cursor,
                     [(b.operator, meaning(show(b.sql))) for b in read.sync.floors + read.sync.ceilings],
                 ]
-            return [_place(connections[connection]), entity, contract, show(dict(read.options.values)), *sync]
+            options = show(without_secrets(read.options, connections[connection].spec.read))
+            return [_place(connections[connection]), entity, contract, options, *sync]
         case Pipeline(sql, origin):
             return [meaning(show(sql)), origin.sidecar.materialization]
         case Check(_, check):
@@ -44,7 +45,8 @@ def _meaning(node: Node, connections: Mapping[str, Connection]) -> object:
         case SinkWrite(connection, entity, write):
             own: list[object] = [write.strategy, write.keys, write.partition_by, write.schema_policy]
             own += [write.order_by, write.duplicates == "fail", write.on_delete] if write.strategy == "merge" else []
-            return [_place(connections[connection]), entity, own, show(dict(write.options.values))]
+            options = show(without_secrets(write.options, connections[connection].spec.write))
+            return [_place(connections[connection]), entity, own, options]
 
 
 def identify(ordered: Iterable[Node], connections: Mapping[str, Connection]) -> dict[str, Node]:

@@ -8,7 +8,7 @@ from returns.result import Failure, Result, Success
 
 from pz_pure.codes import Code
 from pz_pure.document import Doc, Entries, Entry, Scalar
-from pz_pure.options import Option, Options, as_map, read_options
+from pz_pure.options import Option, Options, Schema, as_map, read_options
 from pz_pure.problems import Problem, Problems, listed, suggest
 from pz_pure.project.entities import check_entity_name, read_side, write_side
 from pz_pure.project.model import Connection, Read, Write
@@ -117,8 +117,8 @@ def _spec(own: Options, specs: Specs, found: list[Problem]) -> ConnectorSpec | N
     return spec
 
 
-def secrets_in(options: Options, spec: ConnectorSpec) -> list[str]:
-    """The values of a connection's secret keys, at any depth."""
+def secrets_in(options: Options, schema: Schema) -> list[str]:
+    """The values of the secret keys, at any depth."""
 
     def texts(doc: Doc, keys: str) -> list[str]:
         if isinstance(doc, Scalar):
@@ -127,7 +127,7 @@ def secrets_in(options: Options, spec: ConnectorSpec) -> list[str]:
             return [text for e in doc.entries for text in texts(e.value, "" if re.search(keys, e.key) else keys)]
         return [text for item in doc.items for text in texts(item, keys)]
 
-    secret = (option for option in spec.connection if option.secret)
+    secret = (option for option in schema if option.secret)
     return [
         text for o in secret for entry in options.doc.only(o.name).entries for text in texts(entry.value, o.secret_keys)
     ]

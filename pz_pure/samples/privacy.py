@@ -20,7 +20,7 @@ def secrets_of(project: Project, environ: Mapping[str, str]) -> set[str]:
     secrets = set[str]()
     for connection in filter(None, project.connections.values()):
         if isinstance(doc := expand(connection.options.doc, environ), Entries):
-            secrets.update(map(str.__str__, secrets_in(Options(doc=doc), connection.spec)))
+            secrets.update(map(str.__str__, secrets_in(Options(doc=doc), connection.spec.connection)))
     return secrets - {""}
 
 

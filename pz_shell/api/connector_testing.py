@@ -103,7 +103,7 @@ def _installed(workspace: Workspace, path: Path, scratch: Path, stack: ExitStack
 def _run(workspace: Workspace, config: TrialConfig, directory: Path, tell: Callable[[Verdict], None]) -> list[Verdict]:
     """Entities get names that no one else has, because vectors replace what they hold."""
     spec, run, verdicts = config.spec, token_hex(3), list[Verdict]()
-    mask = Masker(secrets_in(config.connection, spec), config.variables)
+    mask = Masker(secrets_in(config.connection, spec.connection), config.variables)
     has_native = spec.can(Capability.NATIVE_SCAN, Capability.NATIVE_COPY)
     has_arrow = spec.can(Capability.ARROW_READ, Capability.ARROW_WRITE)
     tiers = {"[native]": True, "[arrow]": False} if has_native and has_arrow else {"": has_native}

@@ -128,7 +128,7 @@ def _in_database(workspace: Workspace, project: str, backend: InDatabase, stack:
     )
     options = resolved.unwrap()
     variables = {name: environ[name] for name, _ in references(connection.options.doc)}
-    mask = Masker(connections.secrets_in(options, connection.spec), variables)
+    mask = Masker(connections.secrets_in(options, connection.spec.connection), variables)
     database = cast("Database", workspace.registry.plugin(backend.connector).connect(options, workspace.directory))
     try:
         link = stack.enter_context(database.briefly(True))

@@ -15,7 +15,7 @@ from returns.result import Failure, Result, Success
 from pz_connectors.abi import Connector, Plugin
 from pz_connectors.registry import HostedSpec, Registry
 from pz_pure.codes import Code
-from pz_pure.compile.endpoints import location, two_writers
+from pz_pure.compile.endpoints import location, own_secrets, two_writers
 from pz_pure.compile.manifest import Manifest, SinkWrite
 from pz_pure.masking import Masker
 from pz_pure.options import Options
@@ -44,7 +44,8 @@ def connections_for(
     if failures:
         return Failure(in_order(problem for problems in failures for problem in problems))
     pairs = list(zip(used, resolved, strict=True))
-    secrets = [secret for connection, options in pairs for secret in secrets_in(options, connection.spec)]
+    secrets = [secret for connection, options in pairs for secret in secrets_in(options, connection.spec.connection)]
+    secrets += (secret for node in manifest.nodes.values() for secret in own_secrets(node.work, manifest.connections))
     variables = {name: environ[name] for connection in used for name, _ in references(connection.options.doc)}
     connectors = {c.name: _opener(registry.plugin_of(c.spec), options, project) for c, options in pairs}
     by_name = {connection.name: options for connection, options in pairs}

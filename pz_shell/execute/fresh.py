@@ -1,6 +1,5 @@
 """Cuts a plan's sources down to their first rows, and runs its pipelines on those."""
 
-
 from pz_connectors.abi import SqlError
 from pz_pure.compile.manifest import Pipeline
 from pz_pure.plan.plan import Plan

@@ -103,7 +103,8 @@ class OpenWrite:
                 ) as channel:
                     self._rows = self._session.prepare(channel.stream)
                 if not channel.drained or channel.rows != self._rows:
-                    message = f"the connector took {self._rows} rows but did not read the stream to its end"
+                    message = f"the connector counted {self._rows} rows, but read {channel.rows}"
+                    message += "" if channel.drained else " and did not read the stream to its end"
                     raise ConnectorError(Code.NODE_FAILED, message, "report this to the connector's author")
         return Prepared(job.node.name, job.work(self._rows + self._collapsed))
 

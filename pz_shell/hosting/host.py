@@ -41,7 +41,9 @@ class Host:
     def keep_secret(self, options: Options, spec: ConnectorSpec) -> None:
         """Masks a connection's secrets and variables in whatever the processes print."""
         variables = (str.__str__(str(value)) for value in hidden_in(dict(options.values)))
-        self._secrets.update(secrets_in(options, spec), (each for each in variables if len(each) >= SHORTEST_VARIABLE))
+        self._secrets.update(
+            secrets_in(options, spec.connection), (each for each in variables if len(each) >= SHORTEST_VARIABLE)
+        )
 
     def take(self) -> Process:
         with self._lock:

@@ -122,6 +122,13 @@ def test_a_secret_appears_nowhere(project, spelling, arguments, code):
     assert not any(piece in everything for piece in ("p@ss", "p%40ss", "QHNzIHcvcmQn"))
 
 
+def test_a_secret_of_a_read_is_masked_too(project):
+    project.write({"pipelines/p.sql": "from {{ source('toy', 'e', fault: 'leak', passphrase: 'hunter42') }}"})
+    output = project.pz("run", code=1).stdout
+    files = b"".join((project / ".pz" / name).read_bytes() for name in project.files(".pz"))
+    assert "refused: ***" in output and "hunter42" not in output + files.decode(errors="ignore")
+
+
 def test_masking_leaves_node_names_alone_and_hides_env_values_in_errors(project):
     project.append("connections.yml", "  password: orders\n")
     sql = "select '{{ env('TOKEN') }}'::int from {{ source('toy', 'orders', fault: 'slow') }}"

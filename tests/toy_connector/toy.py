@@ -53,6 +53,7 @@ class Toy:
         import pyarrow as pa
 
         self.cue("open")
+        self.password = request.read.options.text("passphrase") or self.password
         if (fault := request.read.options.text("fault")) in ("paged", "resumable"):
             sent = []
             resume = (lambda: self.pages(context, sent)) if fault == "resumable" else None
@@ -151,7 +152,7 @@ PLUGIN = Plugin(
             Option("password", "text", "any value makes the probe fail", secret=True),
             Option("port", "integer", "unused", minimum=1),
         ),
-        read=(FAULT,),
+        read=(FAULT, Option("passphrase", "text", "unlocks it", secret=True)),
         write=(FAULT,),
     ),
     Toy,

@@ -162,7 +162,7 @@ class Code(StrEnum):
     UNSAFE_TARGET = "PZ0717", "The write would change another table, or could not be rolled back."
     CAPTURE_NOT_READY = "PZ0718", "The server or the table is not set up for change capture."
     HISTORY_LOST = "PZ0719", "The server no longer has all the changes since the stored token."
-    PARTIAL_RESULT = "PZ0720", "SQL that combines rows sees only those that changed.", True
+    PARTIAL_RESULT = "PZ0720", "SQL that combines rows sees only those that are new or changed.", True
     REFUSED_BY_SERVER = "PZ0721", "An object store or an API answered with an error."
     RESTORE_FAILED = "PZ0722", "`pz restore` could not install a package, or its hash differs from the lock file's."
     CONNECTOR_CRASHED = "PZ0723", "A connector's process ended or broke the protocol."
@@ -171,6 +171,9 @@ class Code(StrEnum):
     ENDLESS_PAGES = "PZ0732", "Pagination or a redirect goes round in a circle."
     OUT_OF_ORDER = "PZ0733", "A crawl stopped early, but its cursor is not in the order that makes this safe."
     UNSENDABLE = "PZ0734", "A binding or a merge key has no value that can stand in a request."
+    NO_SUCH_COLUMN = "PZ0740", "`pz lineage --column` names a column that is not there."
+    PAGE_NOT_WRITTEN = "PZ0741", "`pz docs` could not write its file."
+    RUN_NOT_SHOWN = "PZ0742", "`pz docs` could not read the state store, so it shows this machine's latest run.", True
     BAD_TEST = "PZ0745", "A unit test is malformed, or does not fit its pipeline."
     TEST_FAILED = "PZ0746", "A pipeline did not return the rows that its unit test expects."
     NO_BASE = "PZ0750", "The git ref or saved manifest to compare with cannot be read."

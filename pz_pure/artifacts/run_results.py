@@ -68,12 +68,13 @@ def node_json(result: NodeResult) -> str:
     work, progress = result.work, result.work.progress
     mark = watermark_of(progress.watermark) if progress and progress.watermark else None
     recorded = {
+        "startMs": result.start_ms,
         "timings": timings(result),
         "ops": work.operations and work.operations._asdict(),
         "observed_schema": work.observed and {"columns": columns_json(work.observed), "hintsHash": FULL_SCHEMA},
         "watermark": mark and mark.mark and {"cursor": mark.cursor, "type": mark.type, "value": mark.mark.text},
     }
-    present = {key: value for key, value in recorded.items() if value}
+    present = {key: value for key, value in recorded.items() if value or value == 0}
     return _COMPACT.encode({"id": result.node.id, **outcome(result), "error": error, **present, **details(result)})
 
 

@@ -104,6 +104,8 @@ class NodeResult(NamedTuple):
     attempts: int = 0
     strategy: str | None = None
     connector: str | None = None
+    start_ms: int | None = None
+    """When it first started, counted from the start of the run."""
 
 
 class Tally(NamedTuple):

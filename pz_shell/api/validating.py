@@ -16,6 +16,7 @@ from pz_pure.compile.project import compile_project
 from pz_pure.plan.plan import Plan, Step, plan
 from pz_pure.problems import Place, Problem, Problems, has_errors, in_order
 from pz_pure.project.model import Capture, Project
+from pz_pure.review.lineage.partial import partial_results
 from pz_pure.run.landing import contract_mismatch
 from pz_pure.run.results import NodeError
 from pz_pure.state.drift import drift, drift_error
@@ -51,7 +52,7 @@ def validate(workspace: Workspace, connect: bool = False) -> Result[Validated, P
 def _validate(workspace: Workspace, project: Project, whole: Plan, connect: bool) -> Result[Validated, Problems]:
     manifest = whole.manifest
     rehearsal = rehearse(manifest, manifest.nodes, workspace.directory)
-    found = [*manifest.warnings, *rehearsal.problems]
+    found = [*manifest.warnings, *rehearsal.problems, *partial_results(manifest)]
     if any(pipeline.sidecar.tests for pipeline in project.pipelines.values()):
         from pz_shell.api.unit_testing import mistakes_in_tests
 

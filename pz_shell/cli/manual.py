@@ -44,6 +44,10 @@ FLAGS = {
     "to_run": ("--to-run ID", "the run whose watermark to restore"),
     "reason": ("--reason TEXT", "goes into the audit log"),
     "yes": ("--yes", "do not ask; required without a terminal"),
+    "column": ("--column NAME", "only this column, with those that it comes from and goes to"),
+    "format": ("--format FORMAT", "text (the default), json or mermaid"),
+    "output": ("--output FILE", "where to write it (default: .pz/docs/index.html)"),
+    "no_run": ("--no-run", "leave out the latest run"),
     "template": ("-t, --template ID", "what to start from (default: minimal)"),
     "list_templates": ("--list-templates", "list the templates"),
     "update": (
@@ -69,8 +73,7 @@ _DIFF = {
 }
 _OWN_FLAGS = {"diff": _DIFF, "preview": _LOOKING, "staging query": _LOOKING}
 _POSITIONAL = {"names": "[NAME...]", "name": "[NAME]", "key": "KEY", "only": "[KEY]", "keys": "[KEY...]"}
-_POSITIONAL |= {"packages": "[PACKAGE...]", "target": "TARGET"}
-_POSITIONAL |= {"node": "NODE"}
+_POSITIONAL |= {"packages": "[PACKAGE...]", "target": "TARGET", "node": "NODE", "around": "[NODE]"}
 
 
 def overview() -> str:

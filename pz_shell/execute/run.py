@@ -9,7 +9,16 @@ from pathlib import Path
 from typing import NamedTuple, TypeVar, cast
 
 from pz_connectors.abi import Capturing, ConnectorError, ReadRequest
-from pz_pure.artifacts.events import Happening, NodeCompleted, Notice, RunCompleted, RunEvent, RunStarted, masked
+from pz_pure.artifacts.events import (
+    Happening,
+    NodeCompleted,
+    NodeStarted,
+    Notice,
+    RunCompleted,
+    RunEvent,
+    RunStarted,
+    masked,
+)
 from pz_pure.artifacts.run_results import RunHeader
 from pz_pure.compile.manifest import SinkWrite, SourceLoad
 from pz_pure.plan.budget import memory_limit
@@ -100,6 +109,7 @@ class Run:
         self._ready, self._controls, self._watch, self._manifest = ready, controls, watch, ready.plan.manifest
         resumption, nodes = ready.resumption, self._manifest.nodes
         self._results: list[NodeResult] = []
+        self._starts: dict[str, int] = {}
         self._progress = {
             n: s.progress for n, s in resumption.staged.items() if s.progress and n not in resumption.to_run
         }
@@ -126,12 +136,14 @@ class Run:
         )
 
     def _emit(self, unmasked: Happening) -> None:
+        if isinstance(unmasked, NodeStarted):
+            self._starts[unmasked.node.name] = int((time.perf_counter() - self._watch.began) * 1000)
         if isinstance(unmasked, NodeCompleted):
             self._journal(unmasked.result)
         what = masked(unmasked, self._ready.connections.mask)
         if isinstance(what, NodeCompleted):
             self._results.append(what.result)
-            self._directory.record(what.result)
+            self._directory.record(what.result._replace(start_ms=self._starts.get(what.result.node.name)))
         self._mirror.event(event := RunEvent(timestamp(), self._watch.run_id, what))
         self._controls.on_event(event)
 

@@ -1,0 +1,1 @@
+"""Where each column comes from. Only `queries` and the modules under it read SQL, with sqlglot."""

@@ -1,4 +1,4 @@
-"""Fetches a read's pages into its spool. A page that an earlier attempt spooled is not fetched again."""
+"""Fetches a read's pages into its spool. Of those that an earlier attempt spooled, only the last is fetched again."""
 
 import json
 import zlib
@@ -44,6 +44,10 @@ class Chain(NamedTuple):
     lists: bool = False
     start: str | None = None
     """A stored delta link."""
+
+
+class Shifted(Exception):
+    """The page after which a crawl would resume no longer holds the same records."""
 
 
 class Fetched(NamedTuple):
@@ -141,9 +145,15 @@ class Crawl:
         paging, spool = chain.endpoint.paging, self._spool
         trail = pages.Trail(chain.endpoint.template.path, chain.endpoint.max_pages)
         position, ahead = pages.first_position(paging), dict[int, Task[Fetched]]()
+        inherited: tuple[Position, Page] | None = None
         for number in count():
             trail.visit(self._request(chain, position))
-            if (page := spool.earlier.get(key := f"{chain.key}/{number}")) is None:
+            if page := spool.earlier.get(key := f"{chain.key}/{number}"):
+                inherited = position, page
+            else:
+                if inherited:
+                    self._check_in_place(chain, number - 1, *inherited)
+                    inherited = None
                 if paging.concurrency > 1:
                     most = max(
                         number + 1, min(number + paging.concurrency, chain.endpoint.max_pages or pages.MOST_PAGES)
@@ -158,6 +168,12 @@ class Crawl:
             if page.next is None:
                 return
             position = page.next
+
+    def _check_in_place(self, chain: Chain, number: int, position: Position, before: Page) -> None:
+        """If an earlier row has gone or moved, an unread one has slid onto this page. A link may hide an offset too."""
+        now = self._fetch(chain, position, number).page
+        if (now.records, now.digest) != (before.records, before.digest):
+            raise Shifted
 
     def _keep(self, key: str, chain: Chain, number: int, fetched: Fetched) -> Page:
         page, records, at = fetched

@@ -14,7 +14,7 @@ from pz_connectors.http import columns, moments
 from pz_connectors.http.bindings import BINDING, BOUNDS, Filling, Fillings, escaped, filling
 from pz_connectors.http.client import Client, Refused
 from pz_connectors.http.columns import Source
-from pz_connectors.http.crawl import Crawl
+from pz_connectors.http.crawl import Crawl, Shifted
 from pz_connectors.http.documents import Document, scalar_of
 from pz_connectors.http.reads import raw_columns, reading_of
 from pz_connectors.http.spool import Spool
@@ -116,15 +116,18 @@ class Read:
             try:
                 crawl.run(values, brake, request.token)
                 return crawl, spool, survey
+            except Shifted:
+                cause = "its pages have changed"
             except Refused as error:
                 if not (error.status in _STALE and spool.earlier and not crawl.fetched):
                     raise
+                cause = "the API refused to go on from there"
             except (ConnectorError, SqlError) as error:
                 if isinstance(error, SqlError) or error.error.code is not Code.NO_CONNECTION:
                     spool.forget()  # The fault may be in a page that it holds.
                 raise
         spool.forget()
-        self._context.note(f"{self._name} starts again, since the API refused to go on from there")
+        self._context.note(f"{self._name} starts again, since {cause}")
         return self._crawled(values)
 
     def _cursors(self, survey: Survey, records: Sequence[Raw]) -> tuple[str | None, str | None]:

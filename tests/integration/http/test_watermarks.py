@@ -142,3 +142,13 @@ def test_a_delta_link_is_stored_once_the_sinks_have_its_rows(project, api):
     assert [seen.target for seen in api.seen[2:]] == ["/d?$token=a%2Fb+c"] * 2 + ["/d?$token=2"]
     project.pz("run", "--full-refresh")
     assert api.seen[5].target == "/e?first=1"
+
+
+@pytest.mark.parametrize("strategy", ["page", "offset", "link_header"])
+def test_a_row_that_slides_onto_a_kept_page_is_not_lost(project, api, strategy):
+    cursors(api, "at", [f"2026-01-0{day}T00:00:00Z" for day in range(1, 7)])
+    api.cues = [None, None, status(403)]
+    api.connect(project, {**BY_TIME, "pagination": {"strategy": strategy}}).run().error()
+    api.tables["e"] = [*api.tables["e"][1:], {"id": 1, "at": "2026-01-07T00:00:00Z"}]
+    run = project.retry()
+    assert ids(run) == [2, 3, 4, 5, 6, 1] and "its pages have changed" in run.notes[1]

@@ -17,6 +17,7 @@ from pz_pure.columns.infer import Style
 from pz_pure.columns.shapes import ISO_DAY, matches
 from pz_pure.columns.types import JSON, MOMENTS, NUMBERS, TIMESTAMP, TIMESTAMPTZ, VARCHAR, Column
 from pz_pure.sqltext import identifier, literal
+from pz_pure.state.marks import Mark
 
 LINE_END = b"\t]\n"
 RECORD, ITEM = "/3", "/2"
@@ -155,6 +156,10 @@ def _plain(cell: str, column: Column) -> str:
         utc = f"make_timestamp(epoch_us(TRY_CAST({cell} AS TIMESTAMPTZ)))"
         arms += f"WHEN {matches(cell, _ZONED)} THEN coalesce({utc}, {fail(cell)}) "
     return f"CASE {arms}ELSE {plain} END"
+
+
+def any_between_sql(cursors: str, after: Mark, until: Mark) -> str:
+    return f"SELECT 1 FROM ({cursors}) t(c) WHERE c > {after.sql} AND c <= {until.sql} LIMIT 1"
 
 
 def disorder_sql(cursors: str, descending: bool) -> str:

@@ -69,6 +69,8 @@ class Crawl:
         self._caller = Caller(self._checkpoint, context.note, concurrent=at_once > 1)
         self._over = False
         self.brake, self.fetched = Brake(), 0
+        self.filled = 0
+        """The pages fetched that had records."""
         self.stop: Stop | None = None
         self.delta: str | None = None
         self.passed_over: list[str] = []
@@ -187,6 +189,7 @@ class Crawl:
         self._spool.add(key, page, start, records, longest, not told or self._client.is_clean(str(told)))
         self._context.progress(self._spool.rows, self._spool.size)
         self.fetched += 1
+        self.filled += bool(records)
         return page
 
     def _fetch(self, chain: Chain, position: Position, number: int) -> Fetched:

@@ -31,6 +31,15 @@ _STALE = (400, 404, 410, 422)
 """Statuses with which an API may refuse a page token that has expired."""
 
 
+def _now() -> Mark:
+    return Mark("timestamp", f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%S.%f}")
+
+
+def _second_of(moment: str) -> Mark:
+    """An API that counts whole seconds gives this time to a change just after the moment."""
+    return Mark("timestamp", f"{moment[:19]}.000000")
+
+
 class Read:
     def __init__(self, client: Client, request: ReadRequest, context: Context) -> None:
         self._client, self._request, self._context = client, request, context
@@ -55,9 +64,12 @@ class Read:
         lines, unit = columns.lines_sql(spool.files, spool.longest), self._options.text("epoch_unit")
         spooled = columns.Spooled(lines, self._name, unit, survey.long_numbers)
         keys = self._keys(survey.shapes) if spool.rows else []
-        if self._cursor and crawl.stop and crawl.stop != "capped":
+        if self._cursor:
             cursors = spooled.select([self._source(self._cursor, keys)], careful=True)
-            self._check_order(cursors, self._cursor, crawl.stop == "at_watermark")
+            if crawl.stop and crawl.stop != "capped":
+                self._check_order(cursors, self._cursor, crawl.stop == "at_watermark")
+            elif (crawl.filled > 1 or (reading.each and spool.rows)) and self._timed and not self._ordered:
+                self._mind_changes(cursors)
         self._conclude(crawl, spool)
         if not spool.rows:
             return nothing
@@ -91,16 +103,22 @@ class Read:
 
     @property
     def _started(self) -> Mark:
-        return self._request.started or Mark("timestamp", f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%S.%f}")
+        return self._request.started or _now()
+
+    @property
+    def _timed(self) -> bool:
+        return self._cursor is None or cursor_type_of(self._cursor.type) in ("date", "timestamp")
+
+    @property
+    def _ordered(self) -> bool:
+        return bool(self._options.text("cursor_order")) and not self._reading.each
 
     def _spool(self, values: Fillings, survey: Survey) -> Spool:
         """Old pages beside new ones could hide a change behind the watermark, unless order or time rules that out."""
         used = {name: value for name, value in values.items() if name in self._reading.names}
         identity = sha256(repr((used, self._request.bounds and self._request.bounds.upper)).encode()).hexdigest()
-        timed = self._cursor is None or cursor_type_of(self._cursor.type) in ("date", "timestamp")
-        ordered = self._options.text("cursor_order") and not self._reading.each
         surveyed = survey.add if self._options.text("cursor") or not self._reading.raw else lambda *_: None
-        if self._request.spool is None or not (timed or ordered):
+        if self._request.spool is None or not (self._timed or self._ordered):
             return Spool(lambda _: self._context.scratch(), identity, self._started.text, surveyed)
         (folder := Path(self._request.spool)).mkdir(parents=True, exist_ok=True)
         return Spool(folder.joinpath, identity, self._started.text, surveyed)
@@ -205,7 +223,7 @@ class Read:
         if crawl.stop == "cut" and crawl.brake.last:
             context.hold_back(Limit(crawl.brake.last, "it reached max_pages", cut=True))
         elif spool.earlier and self._cursor:
-            context.hold_back(Limit(Mark("timestamp", spool.started), "its first pages are from an earlier attempt"))
+            context.hold_back(Limit(_second_of(spool.started), "its first pages are from an earlier attempt"))
         if self._reading.delta_pointer is None or self._request.only_columns:
             return
         if crawl.delta is None:
@@ -218,6 +236,11 @@ class Read:
         else:
             message = f"the delta link of {name} has a credential inside it, so it cannot be stored"
             raise ConnectorError(Code.FOREIGN_URL, message, "read with a cursor instead")
+
+    def _mind_changes(self, cursors: str) -> None:
+        """If a late page shows a change made during the crawl, an early page may have missed an older one."""
+        if self._context.sql.rows(columns.any_between_sql(cursors, self._started, _now())):
+            self._context.hold_back(Limit(_second_of(self._started.text), "rows changed while its pages were read"))
 
     def _check_order(self, cursors: str, cursor: Column, descending: bool) -> None:
         for before, after in self._context.sql.rows(columns.disorder_sql(cursors, descending)):

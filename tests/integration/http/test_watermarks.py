@@ -152,3 +152,15 @@ def test_a_row_that_slides_onto_a_kept_page_is_not_lost(project, api, strategy):
     api.tables["e"] = [*api.tables["e"][1:], {"id": 1, "at": "2026-01-07T00:00:00Z"}]
     run = project.retry()
     assert ids(run) == [2, 3, 4, 5, 6, 1] and "its pages have changed" in run.notes[1]
+
+
+def test_a_change_during_a_crawl_is_not_passed(project, api):
+    def changing(seen):
+        for id in (1, 3):
+            api.tables["e"][id - 1]["at"] = datetime.now(UTC).isoformat()
+        return api.fallback(seen)
+
+    cursors(api, "at", ["2026-01-01T00:00:00Z"] * 3)
+    api.cues = [None, changing]
+    assert "held back" in api.connect(project, BY_TIME).run().notes[0]
+    assert ids(project.run()) == [1, 3] and ids(project.run()) == []

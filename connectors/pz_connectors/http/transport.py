@@ -34,6 +34,10 @@ class Answer(NamedTuple):
     url: str
 
 
+class Unreached(ConnectorError):
+    """The request did not get to the server."""
+
+
 class Transport:
     def __init__(self, server: Server, project: Path) -> None:
         self._server, self._project = server, project
@@ -158,9 +162,10 @@ def _failure(error: Exception, origin: Origin) -> ConnectorError:
             Code.BAD_RESPONSE, f"an answer from {origin} cannot be unpacked: {cause}", "check the API"
         )
     if isinstance(root, ssl.SSLError) and not isinstance(root, ssl.SSLEOFError | ssl.SSLZeroReturnError):
-        return ConnectorError(Code.NO_CONNECTION, f"TLS with {origin} failed: {cause}", "check `base_url` and `tls`")
+        return Unreached(Code.NO_CONNECTION, f"TLS with {origin} failed: {cause}", "check `base_url` and `tls`")
     if isinstance(error, exceptions.ProxyError):
         transient = None if "407" in cause else Transient()
-        return ConnectorError(Code.NO_CONNECTION, f"the proxy for {origin} failed: {cause}", "check `proxy`", transient)
+        return Unreached(Code.NO_CONNECTION, f"the proxy for {origin} failed: {cause}", "check `proxy`", transient)
     message = f"the connection to {origin} failed: {cause}"
-    return ConnectorError(Code.NO_CONNECTION, message, "check `base_url` and the network", Transient())
+    kind = Unreached if isinstance(error, exceptions.ConnectTimeoutError) else ConnectorError
+    return kind(Code.NO_CONNECTION, message, "check `base_url` and the network", Transient())

@@ -2,6 +2,7 @@
 
 import json
 import signal
+import socket
 from urllib.parse import quote
 
 import pytest
@@ -159,3 +160,26 @@ def test_a_merge_whose_confirmed_rows_have_changed_starts_again(project, api):
     sink(project, api, MERGE).run().error()
     sink(project, api, MERGE, "select i as id, 'new' as v from range(1, 3) t(i)").retry().ok()
     assert api.tables["o"] == [{"id": 1, "v": "new"}, {"id": 2, "v": "new"}]
+
+
+def test_an_unanswered_request_is_repeated_as_it_was(project, api):
+    api.cues = [None, lambda seen: api.fallback(seen) and DROP, status(429), status(429)]
+    sink(project, api).run().error()
+    sink(project, api, {**APPEND, "rows_per_request": 3}).retry().ok()
+    assert api.tables["o"] == ROWS
+
+
+def test_an_append_whose_unanswered_rows_have_changed_waits_for_the_user(project, api):
+    api.cues = [lambda seen: api.fallback(seen) and status(504)] * 3
+    sink(project, api).run().error()
+    assert "got no answer" in sink(project, api, sql=f"{FIVE} where i <> 2").retry().error()
+    sink(project, api).retry().ok()
+    assert api.tables["o"] == ROWS
+
+
+def test_an_append_that_reached_no_server_may_go_elsewhere(project, api):
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        sink(project, api, base_url=f"http://127.0.0.1:{deaf.getsockname()[1]}").run().error()
+    sink(project, api).retry().ok()
+    assert api.tables["o"] == ROWS

@@ -121,8 +121,10 @@ def lower_bound(edge: Edge, form: Format, scale: int, api_includes: bool) -> Bou
     return _written(moment, form, -1, not api_includes and (edge.inclusive or coarse or not aligned))
 
 
-def upper_bound(edge: Edge, form: Format) -> Bound:
+def upper_bound(edge: Edge, form: Format, scale: int = 0, last: bool = False) -> Bound:
+    """The next window makes up for an API that leaves out the rows at the bound, so only the `last` steps above it."""
     if not edge.mark.is_time:
-        return Bound(edge.mark.text, is_number=True)
+        with localcontext(prec=80):
+            return Bound(f"{edge.mark.value + (Decimal(1).scaleb(-scale) if last else 0):f}", is_number=True)
     moment, aligned = _local(edge.mark, form)
-    return _written(moment, form, 1, not aligned)
+    return _written(moment, form, 1, last or not aligned)

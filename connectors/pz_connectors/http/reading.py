@@ -98,7 +98,8 @@ class Read:
                 self._options.flag("watermark_inclusive"),
             )
             values["watermark"] = lower and filling(*moments.lower_bound(lower, form, scale, includes))
-            values["window_upper"] = upper and filling(*moments.upper_bound(upper, form))
+            is_range = not request.bounds.nulls
+            values["window_upper"] = upper and filling(*moments.upper_bound(upper, form, scale, is_range))
         return values
 
     @property

@@ -164,3 +164,18 @@ def test_a_change_during_a_crawl_is_not_passed(project, api):
     api.cues = [None, changing]
     assert "held back" in api.connect(project, BY_TIME).run().notes[0]
     assert ids(project.run()) == [1, 3] and ids(project.run()) == []
+
+
+@pytest.mark.parametrize(("kind", "spelling"), [("bigint", "{}"), ("date", "2026-01-0{}")])
+def test_a_range_holds_both_its_ends_although_the_api_is_strict(project, api, kind, spelling):
+    rows = [{"id": id, "n": spelling.format(id)} for id in range(1, 7)]
+    api.routes["/e"] = lambda seen: {"data": [row for row in rows if seen.query["a"] < row["n"] < seen.query["b"]]}
+    read = {
+        "columns": {"id": "bigint", "n": kind},
+        "query": {"a": "{{ watermark }}", "b": "{{ window_upper }}"},
+        "sync": {**BY_N["sync"], "initial": rows[0]["n"], "max_window": "9d" if kind == "date" else 9},
+    }
+    api.connect(project, read, {"path": "/o/{key}", "strategy": "merge", "keys": "id"})
+    project.write({"pipelines/t.sql": "INSERT INTO {{ sink('api', 'e') }} select * from {{ source('api', 'e') }}"})
+    project.pz("run", "--from", rows[1]["n"], "--to", rows[3]["n"])
+    assert [row["id"] for row in api.tables["o"]] == [2, 3, 4]

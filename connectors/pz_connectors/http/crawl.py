@@ -57,14 +57,12 @@ class Fetched(NamedTuple):
 
 
 class Crawl:
-    def __init__(self, client: Client, reading: Reading, spool: Spool, context: Context, cursors: Cursors) -> None:
-        self._client, self._reading, self._spool, self._context, self._cursors = (
-            client,
-            reading,
-            spool,
-            context,
-            cursors,
-        )
+    def __init__(
+        self, client: Client, reading: Reading, spool: Spool, context: Context, cursors: Cursors, enough: int | None
+    ) -> None:
+        """A preview wants no more pages once it has `enough` rows."""
+        self._client, self._reading, self._spool, self._context = client, reading, spool, context
+        self._cursors, self._enough, self.sliced = cursors, enough, False
         at_once = reading.each.concurrency if reading.each else reading.endpoint.paging.concurrency
         self._caller = Caller(self._checkpoint, context.note, concurrent=at_once > 1)
         self._over = False
@@ -80,6 +78,10 @@ class Crawl:
         self._context.checkpoint()
         if self._over:
             raise Cancelled
+
+    def _has_enough(self) -> bool:
+        self.sliced = self._enough is not None and self._spool.rows >= self._enough
+        return self.sliced
 
     def run(self, values: Fillings, brake: Brake, token: str | None) -> None:
         try:
@@ -108,6 +110,8 @@ class Crawl:
         items: Iterable[Item] = each.values or (item for page in listed for item in page.items)
         seen, taken = set[str](), 0
         for item in items:
+            if self._has_enough():
+                return
             if each.dedupe:
                 if (text := _item_json(item)) in seen:
                     continue
@@ -167,7 +171,7 @@ class Crawl:
             trail.received(page.records, page.digest)
             self.passed_over += [page.passed_over] if page.passed_over else []
             yield page
-            if page.next is None:
+            if page.next is None or self._has_enough():
                 return
             position = page.next
 

@@ -63,7 +63,7 @@ class Read:
         spool.forget()
         lines, unit = columns.lines_sql(spool.files, spool.longest), self._options.text("epoch_unit")
         spooled = columns.Spooled(lines, self._name, unit, survey.long_numbers)
-        keys = self._keys(survey.shapes) if spool.rows else []
+        keys = self._keys(survey.shapes, crawl.sliced) if spool.rows else []
         if self._cursor:
             cursors = spooled.select([self._source(self._cursor, keys)], careful=True)
             if crawl.stop and crawl.stop != "capped":
@@ -129,7 +129,8 @@ class Read:
         ascending, stops = self._options.text("cursor_order") == "asc", self._options.flag("stop_at_watermark")
         brake = Brake(self._reading.endpoint.max_pages, request.bounds, request.watermark, ascending, stops)
         with Survey(self._context) as survey, closing(self._spool(values, survey)) as spool:
-            crawl = Crawl(self._client, self._reading, spool, self._context, partial(self._cursors, survey))
+            cursors = partial(self._cursors, survey)
+            crawl = Crawl(self._client, self._reading, spool, self._context, cursors, request.pushdown.limit)
             if spool.earlier:
                 self._context.note(f"{self._name} resumes after {len(spool.earlier)} page(s) and {spool.rows} row(s)")
             try:
@@ -173,7 +174,7 @@ class Read:
         own = reading.raw and column.name != self._options.text("cursor")
         return not (own or column.name in reading.pointers or header_key(column.name) in fields)
 
-    def _keys(self, shapes: Iterable[tuple[str, ...] | None]) -> list[str]:
+    def _keys(self, shapes: Iterable[tuple[str, ...] | None], sliced: bool) -> list[str]:
         names, keys = [column.name for column in self._columns if self._by_key(column)], dict[str, None]()
         for shape in shapes:
             own = shape or ()
@@ -188,7 +189,7 @@ class Read:
             keys |= dict.fromkeys(own)
         if error := missing_columns(names, list(keys), self._name):
             request = self._request
-            if not (request.token or request.only_columns or (request.bounds and request.bounds.lower)):
+            if not (sliced or request.token or request.only_columns or (request.bounds and request.bounds.lower)):
                 hint = (
                     f"{error.hint}; a column with a `pointer` may be absent"
                     if not self._reading.raw
@@ -225,7 +226,9 @@ class Read:
             context.hold_back(Limit(crawl.brake.last, "it reached max_pages", cut=True))
         elif spool.earlier and self._cursor:
             context.hold_back(Limit(_second_of(spool.started), "its first pages are from an earlier attempt"))
-        if self._reading.delta_pointer is None or self._request.only_columns:
+        if crawl.sliced and (bounds := self._request.bounds) and (bounds.lower or bounds.upper):
+            context.note(f"{name} shows only those of its first {spool.rows} records that are in its window", "warning")
+        if self._reading.delta_pointer is None or self._request.only_columns or crawl.sliced:
             return
         if crawl.delta is None:
             context.note(

@@ -281,3 +281,14 @@ def test_an_item_cannot_leave_its_path(project, api, city):
     read = shops(api)
     api.tables["shops"] = [{"id": 1, "geo": {"city": city}}]
     assert "PZ0734" in api.connect(project, read).run().error() and len(api.seen) == 1
+
+
+@pytest.mark.parametrize(
+    "more",
+    [{}, {"delta_pointer": "/delta"}, {"for_each": {"path": "/e", "items": "/data", "fields": {"n": "/id"}}}],
+)
+def test_a_preview_fetches_only_the_pages_that_it_needs(project, api, more):
+    api.tables["e"] = [{"id": n} for n in range(100)]
+    shown = api.connect(project, {**PAGED, **more}).pz("preview", "t", "--fresh", "--slice", "4")
+    assert list(filter(None, api.asked("page"))) == ["1", "2", "3"]
+    assert "first 4 of each source" in shown.stdout and "link" not in shown.stdout + shown.stderr

@@ -38,6 +38,8 @@ class Caller(NamedTuple):
     """A write wants no body, and follows only redirects that keep its own."""
     concurrent: bool = False
     """Whether a wait that the server asks for must also hold up other requests."""
+    alias: str | None = None
+    """For a request with redacted values: what messages say in place of its URL. They quote nothing of its answer."""
 
 
 class Client:
@@ -117,7 +119,7 @@ class Client:
             url = self.link(answer.headers["location"], request.url)
             headers = tuple(header for header in request.headers if header[0] != "Content-Type")
             request = request._replace(url=url) if keeps else Request("GET", url, None, headers)
-        message = f"{self.excerpt(request.url)} is more than {MOST_REDIRECTS} redirects away"
+        message = f"{self.excerpt(caller.alias or request.url)} is more than {MOST_REDIRECTS} redirects away"
         raise ConnectorError(Code.ENDLESS_PAGES, message, "point `base_url` and `path` at where they end")
 
     def _pause(self, ms: int) -> None:
@@ -142,7 +144,8 @@ class Client:
             tokens.worked.add(token)
         if verdict.action in ("accept", "skip", "missing"):
             return verdict.action, answer
-        what = f"{request.method} {self.excerpt(answer.url)}"
+        what = f"{request.method} {self.excerpt(caller.alias or answer.url)}"
+        answer = answer._replace(body=b"") if caller.alias else answer
         if verdict.action == "expired":
             message = "the server no longer knows the stored delta link (410)"
             raise ConnectorError(Code.HISTORY_LOST, message, "read everything again with --full-refresh")

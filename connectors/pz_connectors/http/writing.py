@@ -107,8 +107,9 @@ class Delivery:
         self._context.progress(self._sent)
 
     def _send(self, request: Request, rows: int) -> None:
+        context, alias = self._context, self._path if self._request.redacted else None
         try:
-            self._client.send(request, Situation(), Caller(self._context.checkpoint, self._context.note, writes=True))
+            self._client.send(request, Situation(), Caller(context.checkpoint, context.note, writes=True, alias=alias))
         except ConnectorError as error:
             self._in_doubt = rows if _may_have_arrived(error) else self._in_doubt
             raise

@@ -183,3 +183,10 @@ def test_an_append_that_reached_no_server_may_go_elsewhere(project, api):
         sink(project, api, base_url=f"http://127.0.0.1:{deaf.getsockname()[1]}").run().error()
     sink(project, api).retry().ok()
     assert api.tables["o"] == ROWS
+
+
+def test_a_refusal_shows_no_redacted_value(project, api):
+    api.cues = [lambda seen: status(422, seen.body)]
+    project.write({"pipelines/configs/t.yml": "pipeline: t\ncolumns:\n  - {name: id, redact: true}"})
+    error = sink(project, api, MERGE, "select 'annika' as id").run().error()
+    assert "PUT /o/{key} was answered with 422" in error and "annika" not in error

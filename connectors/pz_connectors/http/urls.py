@@ -44,6 +44,7 @@ def origin_of(url: str) -> Origin | None:
 
 def resolved(link: str, current: str) -> str:
     """A link as an absolute URL without its fragment. One that is malformed stays so, for the guard to refuse."""
+    link = link.replace("{pz:", "%7Bpz:")  # Only `concealed` may make a slot, or a server could ask for any secret.
     try:
         return (link if _URL.fullmatch(link) else urljoin(current, link.strip())).partition("#")[0]
     except ValueError:

@@ -214,3 +214,13 @@ def test_a_probe_without_a_check_path_minds_only_the_login(tmp_path, api):
     api.cues = [status(401)]
     with pytest.raises(ConnectorError, match="401"):
         connector.probe(writes=True)
+
+
+def test_a_link_cannot_ask_for_a_secret(project, api):
+    api.routes["/token"] = {"access_token": "granted"}
+    api.routes["/e"] = {"data": [{"id": 1}], "next": "/end?x={pz:client_secret}"}
+    api.routes["/end"] = {"data": []}
+    auth = {"token_url": f"{api.url}/token", "client_id": "me", "client_secret": "for-the-sign-in"}
+    read = {"pagination": {"strategy": "next_url", "pointer": "/next"}}
+    api.connect(project, read, auth={"type": "oauth2_client_credentials", **auth}).run().ok()
+    assert api.asked("x")[-1] == "{pz:client_secret}"

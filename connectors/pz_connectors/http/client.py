@@ -22,6 +22,7 @@ _ACCESS_TOKEN, _SIGN_IN = "access_token", "the sign-in"
 _SHORTEST_TELLING, _EXCERPT, _NOTICEABLE_MS = 6, 300, 2000
 _HINTS = {401: "check `auth`", 403: "check `auth` and the account's rights", 404: "check `path`", 407: "check `proxy`"}
 _HINTS |= {429: "set `rate_limit` on the connection, or raise `retry.max_attempts`"}
+_PAST_THE_END = "if that is how the API ends its pages, follow its links with `next_url` or `link_header`"
 
 
 class Refused(ConnectorError):
@@ -150,8 +151,9 @@ class Client:
             message = "the server no longer knows the stored delta link (410)"
             raise ConnectorError(Code.HISTORY_LOST, message, "read everything again with --full-refresh")
         if verdict.action == "permanent":
+            hint = _HINTS.get(answer.status, "correct the request, or see `on_status`")
             raise self._refusal(
-                what, answer, None, _HINTS.get(answer.status, "correct the request, or see `on_status`")
+                what, answer, None, _PAST_THE_END if answer.status == 404 and not situation.first else hint
             )
         stated = stated_wait_ms(answer.status, answer.headers, self.server.wait_header, time.time())
         wait = verdict.wait_ms if stated is None else stated

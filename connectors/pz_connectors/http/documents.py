@@ -55,11 +55,14 @@ class Document:
     @classmethod
     def of(cls, body: bytes, content_type: str, compact: bool) -> "Document":
         """It keeps no tab or line break, and if `compact`, no blank between values."""
+        if not body:
+            raise Malformed("is empty")
         charset = re.search(r'(?i)charset="?([\w-]+)', content_type)
         with _as_json():
             if not body.isascii() or b"\0" in body[:4]:
                 body = _text(body, charset[1] if charset else "utf-8").encode()
-            body = body.strip(b" \t\r\n")
+            if (body := body.strip(b" \t\r\n")).startswith(b"<"):
+                raise Malformed("is not JSON but HTML or XML")
             compact = compact or body[:1] not in (b"{", b"[") or any(blank in body for blank in b"\t\r\n")
             return cls(Raw(format(body, indent=-1) if compact else body))
 

@@ -292,3 +292,12 @@ def test_a_preview_fetches_only_the_pages_that_it_needs(project, api, more):
     shown = api.connect(project, {**PAGED, **more}).pz("preview", "t", "--fresh", "--slice", "4")
     assert list(filter(None, api.asked("page"))) == ["1", "2", "3"]
     assert "first 4 of each source" in shown.stdout and "link" not in shown.stdout + shown.stderr
+
+
+@pytest.mark.parametrize(
+    ("answer", "said"),
+    [(status(404), "how the API ends its pages"), (status(200), "is empty"), (status(200, b" <html>"), "but HTML")],
+)
+def test_a_page_that_is_none_says_what_it_is(project, api, answer, said):
+    api.cues = [None, answer]
+    assert said in api.connect(project, PAGED).run().error()

@@ -22,6 +22,7 @@ _ACCESS_TOKEN, _SIGN_IN = "access_token", "the sign-in"
 _SHORTEST_TELLING, _EXCERPT, _NOTICEABLE_MS = 6, 300, 2000
 _HINTS = {401: "check `auth`", 403: "check `auth` and the account's rights", 404: "check `path`", 407: "check `proxy`"}
 _HINTS |= {429: "set `rate_limit` on the connection, or raise `retry.max_attempts`"}
+_PAST_THE_END = "if that is how the API ends its pages, follow its links with `next_url` or `link_header`"
 
 
 class Refused(ConnectorError):
@@ -38,6 +39,8 @@ class Caller(NamedTuple):
     """A write wants no body, and follows only redirects that keep its own."""
     concurrent: bool = False
     """Whether a wait that the server asks for must also hold up other requests."""
+    alias: str | None = None
+    """For a request with redacted values: what messages say in place of its URL. They quote nothing of its answer."""
 
 
 class Client:
@@ -117,7 +120,7 @@ class Client:
             url = self.link(answer.headers["location"], request.url)
             headers = tuple(header for header in request.headers if header[0] != "Content-Type")
             request = request._replace(url=url) if keeps else Request("GET", url, None, headers)
-        message = f"{self.excerpt(request.url)} is more than {MOST_REDIRECTS} redirects away"
+        message = f"{self.excerpt(caller.alias or request.url)} is more than {MOST_REDIRECTS} redirects away"
         raise ConnectorError(Code.ENDLESS_PAGES, message, "point `base_url` and `path` at where they end")
 
     def _pause(self, ms: int) -> None:
@@ -142,13 +145,15 @@ class Client:
             tokens.worked.add(token)
         if verdict.action in ("accept", "skip", "missing"):
             return verdict.action, answer
-        what = f"{request.method} {self.excerpt(answer.url)}"
+        what = f"{request.method} {self.excerpt(caller.alias or answer.url)}"
+        answer = answer._replace(body=b"") if caller.alias else answer
         if verdict.action == "expired":
             message = "the server no longer knows the stored delta link (410)"
             raise ConnectorError(Code.HISTORY_LOST, message, "read everything again with --full-refresh")
         if verdict.action == "permanent":
+            hint = _HINTS.get(answer.status, "correct the request, or see `on_status`")
             raise self._refusal(
-                what, answer, None, _HINTS.get(answer.status, "correct the request, or see `on_status`")
+                what, answer, None, _PAST_THE_END if answer.status == 404 and not situation.first else hint
             )
         stated = stated_wait_ms(answer.status, answer.headers, self.server.wait_header, time.time())
         wait = verdict.wait_ms if stated is None else stated

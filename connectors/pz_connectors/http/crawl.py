@@ -1,4 +1,4 @@
-"""Fetches a read's pages into its spool. A page that an earlier attempt spooled is not fetched again."""
+"""Fetches a read's pages into its spool. Of those that an earlier attempt spooled, only the last is fetched again."""
 
 import json
 import zlib
@@ -46,6 +46,10 @@ class Chain(NamedTuple):
     """A stored delta link."""
 
 
+class Shifted(Exception):
+    """The page after which a crawl would resume no longer holds the same records."""
+
+
 class Fetched(NamedTuple):
     page: Page
     records: Sequence[Raw] = ()
@@ -53,18 +57,18 @@ class Fetched(NamedTuple):
 
 
 class Crawl:
-    def __init__(self, client: Client, reading: Reading, spool: Spool, context: Context, cursors: Cursors) -> None:
-        self._client, self._reading, self._spool, self._context, self._cursors = (
-            client,
-            reading,
-            spool,
-            context,
-            cursors,
-        )
+    def __init__(
+        self, client: Client, reading: Reading, spool: Spool, context: Context, cursors: Cursors, enough: int | None
+    ) -> None:
+        """A preview wants no more pages once it has `enough` rows."""
+        self._client, self._reading, self._spool, self._context = client, reading, spool, context
+        self._cursors, self._enough, self.sliced = cursors, enough, False
         at_once = reading.each.concurrency if reading.each else reading.endpoint.paging.concurrency
         self._caller = Caller(self._checkpoint, context.note, concurrent=at_once > 1)
         self._over = False
         self.brake, self.fetched = Brake(), 0
+        self.filled = 0
+        """The pages fetched that had records."""
         self.stop: Stop | None = None
         self.delta: str | None = None
         self.passed_over: list[str] = []
@@ -74,6 +78,10 @@ class Crawl:
         self._context.checkpoint()
         if self._over:
             raise Cancelled
+
+    def _has_enough(self) -> bool:
+        self.sliced = self._enough is not None and self._spool.rows >= self._enough
+        return self.sliced
 
     def run(self, values: Fillings, brake: Brake, token: str | None) -> None:
         try:
@@ -102,6 +110,8 @@ class Crawl:
         items: Iterable[Item] = each.values or (item for page in listed for item in page.items)
         seen, taken = set[str](), 0
         for item in items:
+            if self._has_enough():
+                return
             if each.dedupe:
                 if (text := _item_json(item)) in seen:
                     continue
@@ -141,9 +151,15 @@ class Crawl:
         paging, spool = chain.endpoint.paging, self._spool
         trail = pages.Trail(chain.endpoint.template.path, chain.endpoint.max_pages)
         position, ahead = pages.first_position(paging), dict[int, Task[Fetched]]()
+        inherited: tuple[Position, Page] | None = None
         for number in count():
             trail.visit(self._request(chain, position))
-            if (page := spool.earlier.get(key := f"{chain.key}/{number}")) is None:
+            if page := spool.earlier.get(key := f"{chain.key}/{number}"):
+                inherited = position, page
+            else:
+                if inherited:
+                    self._check_in_place(chain, number - 1, *inherited)
+                    inherited = None
                 if paging.concurrency > 1:
                     most = max(
                         number + 1, min(number + paging.concurrency, chain.endpoint.max_pages or pages.MOST_PAGES)
@@ -155,9 +171,15 @@ class Crawl:
             trail.received(page.records, page.digest)
             self.passed_over += [page.passed_over] if page.passed_over else []
             yield page
-            if page.next is None:
+            if page.next is None or self._has_enough():
                 return
             position = page.next
+
+    def _check_in_place(self, chain: Chain, number: int, position: Position, before: Page) -> None:
+        """If an earlier row has gone or moved, an unread one has slid onto this page. A link may hide an offset too."""
+        now = self._fetch(chain, position, number).page
+        if (now.records, now.digest) != (before.records, before.digest):
+            raise Shifted
 
     def _keep(self, key: str, chain: Chain, number: int, fetched: Fetched) -> Page:
         page, records, at = fetched
@@ -171,6 +193,7 @@ class Crawl:
         self._spool.add(key, page, start, records, longest, not told or self._client.is_clean(str(told)))
         self._context.progress(self._spool.rows, self._spool.size)
         self.fetched += 1
+        self.filled += bool(records)
         return page
 
     def _fetch(self, chain: Chain, position: Position, number: int) -> Fetched:

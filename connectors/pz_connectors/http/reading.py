@@ -14,7 +14,7 @@ from pz_connectors.http import columns, moments
 from pz_connectors.http.bindings import BINDING, BOUNDS, Filling, Fillings, escaped, filling
 from pz_connectors.http.client import Client, Refused
 from pz_connectors.http.columns import Source
-from pz_connectors.http.crawl import Crawl
+from pz_connectors.http.crawl import Crawl, Shifted
 from pz_connectors.http.documents import Document, scalar_of
 from pz_connectors.http.reads import raw_columns, reading_of
 from pz_connectors.http.spool import Spool
@@ -29,6 +29,15 @@ from pz_pure.state.marks import Mark, cursor_type_of
 
 _STALE = (400, 404, 410, 422)
 """Statuses with which an API may refuse a page token that has expired."""
+
+
+def _now() -> Mark:
+    return Mark("timestamp", f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%S.%f}")
+
+
+def _second_of(moment: str) -> Mark:
+    """An API that counts whole seconds gives this time to a change just after the moment."""
+    return Mark("timestamp", f"{moment[:19]}.000000")
 
 
 class Read:
@@ -54,10 +63,13 @@ class Read:
         spool.forget()
         lines, unit = columns.lines_sql(spool.files, spool.longest), self._options.text("epoch_unit")
         spooled = columns.Spooled(lines, self._name, unit, survey.long_numbers)
-        keys = self._keys(survey.shapes) if spool.rows else []
-        if self._cursor and crawl.stop and crawl.stop != "capped":
+        keys = self._keys(survey.shapes, crawl.sliced) if spool.rows else []
+        if self._cursor:
             cursors = spooled.select([self._source(self._cursor, keys)], careful=True)
-            self._check_order(cursors, self._cursor, crawl.stop == "at_watermark")
+            if crawl.stop and crawl.stop != "capped":
+                self._check_order(cursors, self._cursor, crawl.stop == "at_watermark")
+            elif (crawl.filled > 1 or (reading.each and spool.rows)) and self._timed and not self._ordered:
+                self._mind_changes(cursors)
         self._conclude(crawl, spool)
         if not spool.rows:
             return nothing
@@ -86,21 +98,28 @@ class Read:
                 self._options.flag("watermark_inclusive"),
             )
             values["watermark"] = lower and filling(*moments.lower_bound(lower, form, scale, includes))
-            values["window_upper"] = upper and filling(*moments.upper_bound(upper, form))
+            is_range = not request.bounds.nulls
+            values["window_upper"] = upper and filling(*moments.upper_bound(upper, form, scale, is_range))
         return values
 
     @property
     def _started(self) -> Mark:
-        return self._request.started or Mark("timestamp", f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%S.%f}")
+        return self._request.started or _now()
+
+    @property
+    def _timed(self) -> bool:
+        return self._cursor is None or cursor_type_of(self._cursor.type) in ("date", "timestamp")
+
+    @property
+    def _ordered(self) -> bool:
+        return bool(self._options.text("cursor_order")) and not self._reading.each
 
     def _spool(self, values: Fillings, survey: Survey) -> Spool:
         """Old pages beside new ones could hide a change behind the watermark, unless order or time rules that out."""
         used = {name: value for name, value in values.items() if name in self._reading.names}
         identity = sha256(repr((used, self._request.bounds and self._request.bounds.upper)).encode()).hexdigest()
-        timed = self._cursor is None or cursor_type_of(self._cursor.type) in ("date", "timestamp")
-        ordered = self._options.text("cursor_order") and not self._reading.each
         surveyed = survey.add if self._options.text("cursor") or not self._reading.raw else lambda *_: None
-        if self._request.spool is None or not (timed or ordered):
+        if self._request.spool is None or not (self._timed or self._ordered):
             return Spool(lambda _: self._context.scratch(), identity, self._started.text, surveyed)
         (folder := Path(self._request.spool)).mkdir(parents=True, exist_ok=True)
         return Spool(folder.joinpath, identity, self._started.text, surveyed)
@@ -110,21 +129,25 @@ class Read:
         ascending, stops = self._options.text("cursor_order") == "asc", self._options.flag("stop_at_watermark")
         brake = Brake(self._reading.endpoint.max_pages, request.bounds, request.watermark, ascending, stops)
         with Survey(self._context) as survey, closing(self._spool(values, survey)) as spool:
-            crawl = Crawl(self._client, self._reading, spool, self._context, partial(self._cursors, survey))
+            cursors = partial(self._cursors, survey)
+            crawl = Crawl(self._client, self._reading, spool, self._context, cursors, request.pushdown.limit)
             if spool.earlier:
                 self._context.note(f"{self._name} resumes after {len(spool.earlier)} page(s) and {spool.rows} row(s)")
             try:
                 crawl.run(values, brake, request.token)
                 return crawl, spool, survey
+            except Shifted:
+                cause = "its pages have changed"
             except Refused as error:
                 if not (error.status in _STALE and spool.earlier and not crawl.fetched):
                     raise
+                cause = "the API refused to go on from there"
             except (ConnectorError, SqlError) as error:
                 if isinstance(error, SqlError) or error.error.code is not Code.NO_CONNECTION:
                     spool.forget()  # The fault may be in a page that it holds.
                 raise
         spool.forget()
-        self._context.note(f"{self._name} starts again, since the API refused to go on from there")
+        self._context.note(f"{self._name} starts again, since {cause}")
         return self._crawled(values)
 
     def _cursors(self, survey: Survey, records: Sequence[Raw]) -> tuple[str | None, str | None]:
@@ -151,7 +174,7 @@ class Read:
         own = reading.raw and column.name != self._options.text("cursor")
         return not (own or column.name in reading.pointers or header_key(column.name) in fields)
 
-    def _keys(self, shapes: Iterable[tuple[str, ...] | None]) -> list[str]:
+    def _keys(self, shapes: Iterable[tuple[str, ...] | None], sliced: bool) -> list[str]:
         names, keys = [column.name for column in self._columns if self._by_key(column)], dict[str, None]()
         for shape in shapes:
             own = shape or ()
@@ -166,7 +189,7 @@ class Read:
             keys |= dict.fromkeys(own)
         if error := missing_columns(names, list(keys), self._name):
             request = self._request
-            if not (request.token or request.only_columns or (request.bounds and request.bounds.lower)):
+            if not (sliced or request.token or request.only_columns or (request.bounds and request.bounds.lower)):
                 hint = (
                     f"{error.hint}; a column with a `pointer` may be absent"
                     if not self._reading.raw
@@ -202,8 +225,10 @@ class Read:
         if crawl.stop == "cut" and crawl.brake.last:
             context.hold_back(Limit(crawl.brake.last, "it reached max_pages", cut=True))
         elif spool.earlier and self._cursor:
-            context.hold_back(Limit(Mark("timestamp", spool.started), "its first pages are from an earlier attempt"))
-        if self._reading.delta_pointer is None or self._request.only_columns:
+            context.hold_back(Limit(_second_of(spool.started), "its first pages are from an earlier attempt"))
+        if crawl.sliced and (bounds := self._request.bounds) and (bounds.lower or bounds.upper):
+            context.note(f"{name} shows only those of its first {spool.rows} records that are in its window", "warning")
+        if self._reading.delta_pointer is None or self._request.only_columns or crawl.sliced:
             return
         if crawl.delta is None:
             context.note(
@@ -215,6 +240,11 @@ class Read:
         else:
             message = f"the delta link of {name} has a credential inside it, so it cannot be stored"
             raise ConnectorError(Code.FOREIGN_URL, message, "read with a cursor instead")
+
+    def _mind_changes(self, cursors: str) -> None:
+        """If a late page shows a change made during the crawl, an early page may have missed an older one."""
+        if self._context.sql.rows(columns.any_between_sql(cursors, self._started, _now())):
+            self._context.hold_back(Limit(_second_of(self._started.text), "rows changed while its pages were read"))
 
     def _check_order(self, cursors: str, cursor: Column, descending: bool) -> None:
         for before, after in self._context.sql.rows(columns.disorder_sql(cursors, descending)):

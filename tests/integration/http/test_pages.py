@@ -218,14 +218,14 @@ def test_a_retry_goes_on_from_the_last_page_after_a_signal(project, api, sent):
     process.communicate(timeout=20)
     assert process.returncode == (3 if sent == signal.SIGINT else -9)
     assert "resumes after 2 page(s) and 4 row(s)" in project.pz("retry").stdout
-    assert api.asked("page") == ["1", "2", "3", "3", "4"] and project.results()["nodes"][0]["rows"] == 5
+    assert api.asked("page") == ["1", "2", "3", "2", "3", "4"] and project.results()["nodes"][0]["rows"] == 5
 
 
 def test_retries_go_on_from_the_last_page_but_a_run_starts_again(project, api):
     api.tables["e"] = rows = [{"id": n, "pad": "x" * 2**21} for n in range(1, 6)]
-    api.cues = [None, status(403), None, *[status(500)] * 3]
+    api.cues = [None, status(403), None, None, *[status(500)] * 3]
     assert "403" in api.connect(project, PAGED).run().error() and "500" in project.retry().error()
-    assert project.retry().rows("t") == ALL and api.asked("page") == ["1", "2", "2", "3", "3", "3", "3", "4"]
+    assert project.retry().rows("t") == ALL and api.asked("page") == ["1", "2", "1", "2", "3", "3", "3", "2", "3", "4"]
     api.cues = [None, status(403)]
     project.run().error()
     rows[0]["id"] = 0
@@ -281,3 +281,23 @@ def test_an_item_cannot_leave_its_path(project, api, city):
     read = shops(api)
     api.tables["shops"] = [{"id": 1, "geo": {"city": city}}]
     assert "PZ0734" in api.connect(project, read).run().error() and len(api.seen) == 1
+
+
+@pytest.mark.parametrize(
+    "more",
+    [{}, {"delta_pointer": "/delta"}, {"for_each": {"path": "/e", "items": "/data", "fields": {"n": "/id"}}}],
+)
+def test_a_preview_fetches_only_the_pages_that_it_needs(project, api, more):
+    api.tables["e"] = [{"id": n} for n in range(100)]
+    shown = api.connect(project, {**PAGED, **more}).pz("preview", "t", "--fresh", "--slice", "4")
+    assert list(filter(None, api.asked("page"))) == ["1", "2", "3"]
+    assert "first 4 of each source" in shown.stdout and "link" not in shown.stdout + shown.stderr
+
+
+@pytest.mark.parametrize(
+    ("answer", "said"),
+    [(status(404), "how the API ends its pages"), (status(200), "is empty"), (status(200, b" <html>"), "but HTML")],
+)
+def test_a_page_that_is_none_says_what_it_is(project, api, answer, said):
+    api.cues = [None, answer]
+    assert said in api.connect(project, PAGED).run().error()

@@ -142,3 +142,40 @@ def test_a_delta_link_is_stored_once_the_sinks_have_its_rows(project, api):
     assert [seen.target for seen in api.seen[2:]] == ["/d?$token=a%2Fb+c"] * 2 + ["/d?$token=2"]
     project.pz("run", "--full-refresh")
     assert api.seen[5].target == "/e?first=1"
+
+
+@pytest.mark.parametrize("strategy", ["page", "offset", "link_header"])
+def test_a_row_that_slides_onto_a_kept_page_is_not_lost(project, api, strategy):
+    cursors(api, "at", [f"2026-01-0{day}T00:00:00Z" for day in range(1, 7)])
+    api.cues = [None, None, status(403)]
+    api.connect(project, {**BY_TIME, "pagination": {"strategy": strategy}}).run().error()
+    api.tables["e"] = [*api.tables["e"][1:], {"id": 1, "at": "2026-01-07T00:00:00Z"}]
+    run = project.retry()
+    assert ids(run) == [2, 3, 4, 5, 6, 1] and "its pages have changed" in run.notes[1]
+
+
+def test_a_change_during_a_crawl_is_not_passed(project, api):
+    def changing(seen):
+        for id in (1, 3):
+            api.tables["e"][id - 1]["at"] = datetime.now(UTC).isoformat()
+        return api.fallback(seen)
+
+    cursors(api, "at", ["2026-01-01T00:00:00Z"] * 3)
+    api.cues = [None, changing]
+    assert "held back" in api.connect(project, BY_TIME).run().notes[0]
+    assert ids(project.run()) == [1, 3] and ids(project.run()) == []
+
+
+@pytest.mark.parametrize(("kind", "spelling"), [("bigint", "{}"), ("date", "2026-01-0{}")])
+def test_a_range_holds_both_its_ends_although_the_api_is_strict(project, api, kind, spelling):
+    rows = [{"id": id, "n": spelling.format(id)} for id in range(1, 7)]
+    api.routes["/e"] = lambda seen: {"data": [row for row in rows if seen.query["a"] < row["n"] < seen.query["b"]]}
+    read = {
+        "columns": {"id": "bigint", "n": kind},
+        "query": {"a": "{{ watermark }}", "b": "{{ window_upper }}"},
+        "sync": {**BY_N["sync"], "initial": rows[0]["n"], "max_window": "9d" if kind == "date" else 9},
+    }
+    api.connect(project, read, {"path": "/o/{key}", "strategy": "merge", "keys": "id"})
+    project.write({"pipelines/t.sql": "INSERT INTO {{ sink('api', 'e') }} select * from {{ source('api', 'e') }}"})
+    project.pz("run", "--from", rows[1]["n"], "--to", rows[3]["n"])
+    assert [row["id"] for row in api.tables["o"]] == [2, 3, 4]

@@ -17,7 +17,7 @@ from pz_pure.plan.plan import endpoint_steps
 from pz_pure.problems import Problem, Problems
 from pz_pure.review.diff.changes import Version, classify, differences, planned_for
 from pz_pure.review.diff.outputs import with_outputs
-from pz_pure.review.diff.report import Report, compare, engine_settings
+from pz_pure.review.diff.report import Report, compare, engine_settings, table_sinks
 from pz_pure.sqltext import staged
 from pz_shell.api.bases import Base, base_of
 from pz_shell.api.compiling import Workspace, manifest_of
@@ -63,7 +63,8 @@ def _report(workspace: Workspace, base: Base, head: Manifest) -> Report:
         return {step.node.name: step_settings(step) for step in endpoint_steps(manifest, near)}
 
     before = steps(base.manifest) if base.manifest else base.steps or {}
-    report = compare(old._replace(steps=before), new._replace(steps=steps(head) if before else {}))
+    new = new._replace(steps=steps(head) if before else {}, tables=table_sinks(head))
+    report = compare(old._replace(steps=before), new)
     engine = base.manifest and differences(engine_settings(base.manifest.engine), engine_settings(head.engine))
     return report._replace(engine=engine or ())
 

@@ -126,6 +126,22 @@ EDITS = {
     "logic": (("amount > 0", "amount > 1"), [("PZ0759", MART)]),
     "logic of a full load": (("'stock') }}", "'stock') }} where units > 1"), []),
     "materialization": (("pipeline: stg", "pipeline: stg\nmaterialization: view"), []),
+    "column added to a table": (("select *", "select *, 1 as more"), [("PZ0331", MART), ("PZ0759", MART)]),
+    "column added to a table that grows": (
+        ("select *", "select *, 1 as more", "['id']", "['id'], schema_policy: 'additive'"),
+        [("PZ0759", MART)],
+    ),
+    "unread column added to a contract": (("seq: bigint", "seq: bigint, more: int"), []),
+    "sink renamed as a column is dropped": (
+        ("'lake', 'stock'", "'lake', 'stocks'", "sku, units", "sku"),
+        [("PZ0753", "lake.stocks"), ("PZ0754", "lake.stocks")],
+    ),
+    "server moved": (("db.invalid", "new.invalid"), [("PZ0753", MART), ("PZ0757", SOURCE)]),
+    "connection renamed": (("db:", "erp:", "('db'", "('erp'"), [("PZ0758", "src_erp__orders")]),
+    "connection renamed, with new logic": (
+        ("db:", "erp:", "('db'", "('erp'", "amount > 0", "amount > 1"),
+        [("PZ0758", "src_erp__orders"), ("PZ0759", "erp.mart.orders")],
+    ),
     "late sink": (SECOND_SINK, [("PZ0760", "db.copy")]),
 }
 
@@ -133,6 +149,51 @@ EDITS = {
 @pytest.mark.parametrize(("edit", "expected"), EDITS.values(), ids=EDITS)
 def test_hazards(shop, edit, expected):
     assert shop.edit(*edit).hazards() == expected
+
+
+def test_a_renamed_pipeline_is_no_new_logic_unless_it_is_also_edited(shop):
+    (shop / "pipelines/configs/stg.yml").unlink()
+    shop.commit()
+    for name in ("stg", "mart"):
+        (shop / f"pipelines/{name}.sql").rename(shop / f"pipelines/{name}_2.sql")
+    assert shop.edit("ref('stg')", "ref('stg_2')").hazards() == []
+    assert shop.edit("amount > 0", "amount > 1").hazards() == [("PZ0759", MART)]
+
+
+def test_a_merge_that_stops_refusing_repeated_keys_is_a_hazard(shop):
+    strict = ("['id']", "['id'], duplicates: 'fail'")
+    assert shop.edit(*strict).hazards() == []
+    assert shop.commit().edit(*strict[::-1]).hazards() == [("PZ0755", MART)]
+
+
+def test_advice_says_what_following_it_would_lose_or_repeat(shop):
+    shop.write(
+        {"pipelines/log.sql": "INSERT INTO {{ sink('lake', 'log', duplicates: 'accept') }} from {{ ref('stg') }}"}
+    )
+    shop.commit().edit("amount > 0", "amount > 1", "['id']", "['id', 'status']", "select id, ", "select ")
+    said = {(each["code"], each["node"]): each["message"] for each in shop.diff()["hazards"]}
+    assert "only if the source still holds every row, empty" in said["PZ0759", "lake.log"]
+    assert "repeats" not in said["PZ0759", "lake.log"] and "empty" not in said["PZ0752", MART]
+    assert "repeats the rows of lake.log; rows that the pipeline no longer returns will stay" in said["PZ0759", MART]
+    assert "the write will fail" in said["PZ0754", MART]
+
+
+@pytest.mark.parametrize(
+    ("edit", "codes", "advice"),
+    [
+        (("'cdc'", "'cdc', slot: 'other'"), ["PZ0757"], "pz cdc drop db.log"),
+        (("'db', 'log'", "'db', 'log2'"), ["PZ0757", "PZ0758"], "pz cdc drop db.log`"),
+        (None, ["PZ0757"], "pz cdc drop db.log"),
+        (("'ignore'", "'delete'"), ["PZ0752"], "every target row that the pipeline does not return"),
+    ],
+)
+def test_change_capture(shop, edit, codes, advice):
+    sink = "sink('db', 'twin', strategy: 'merge', keys: ['id'], on_delete: 'ignore')"
+    source = "source('db', 'log', sync: {mode: 'cdc'} )"
+    shop.write({"pipelines/twin.sql": f"INSERT INTO {{{{ {sink} }}}} select id from {{{{ {source} }}}}"}).commit()
+    shop.edit(*edit) if edit else (shop / "pipelines/twin.sql").unlink()
+    found = shop.diff()["hazards"]
+    assert [each["code"] for each in found] == codes and advice in found[0]["message"]
 
 
 def test_a_sink_that_goes_around_its_checks_is_a_hazard_but_a_renamed_pipeline_is_not(demo):

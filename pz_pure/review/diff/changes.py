@@ -20,6 +20,8 @@ class Version(NamedTuple):
     """Why a node's SQL does not bind."""
     steps: Mapping[str, Settings] = {}
     """The plan's choices for sources and sinks."""
+    tables: frozenset[str] = frozenset()
+    """The sinks whose targets have columns of their own."""
 
 
 class Difference(NamedTuple):
@@ -51,6 +53,14 @@ class NodeChange(NamedTuple):
 def inputs(entry: Entry, outline: Outline) -> tuple[str, ...]:
     """The parents that rows come from, so not the checks that gate a sink."""
     return tuple(name for name in entry.parents if outline[name].kind != "check")
+
+
+def readers(outline: Outline) -> Mapping[str, list[str]]:
+    found: dict[str, list[str]] = {name: [] for name in outline}
+    for entry in outline.values():
+        for parent in inputs(entry, outline):
+            found[parent].append(entry.name)
+    return found
 
 
 def classify(base: Outline, head: Outline) -> dict[str, Change]:

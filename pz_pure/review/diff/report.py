@@ -3,10 +3,13 @@
 from typing import NamedTuple
 
 from pz_pure.artifacts.outline import Settings
+from pz_pure.compile.manifest import Manifest, SinkWrite
 from pz_pure.project.model import Engine
 from pz_pure.review.diff.changes import Difference, NodeChange, Version, node_changes
-from pz_pure.review.diff.hazards import Hazard, hazards
+from pz_pure.review.diff.hazard import Hazard
+from pz_pure.review.diff.hazards import hazards
 from pz_pure.review.diff.rows import SinkRows
+from pz_pure.spec import Capability
 
 
 class Report(NamedTuple):
@@ -28,6 +31,14 @@ def compare(base: Version, head: Version) -> Report:
     if any(entry.options is None for entry in base.outline.values()):
         return Report(nodes, (), only_ids=True)
     return Report(nodes, hazards(base, head, nodes))
+
+
+def table_sinks(manifest: Manifest) -> frozenset[str]:
+    """Files cannot merge, and an API cannot replace."""
+    both = {Capability.MERGE, Capability.REPLACE}
+    databases = {name for name, each in manifest.connections.items() if both <= each.spec.capabilities}
+    nodes = manifest.nodes.values()
+    return frozenset(node.name for node in nodes if isinstance(node.work, SinkWrite) and node.connection in databases)
 
 
 def engine_settings(engine: Engine) -> Settings:

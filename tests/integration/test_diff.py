@@ -204,6 +204,17 @@ def test_a_sink_that_goes_around_its_checks_is_a_hazard_but_a_renamed_pipeline_i
     assert [code for code, _ in demo.hazards()] == ["PZ0755"] * 2
 
 
+def test_a_like_check_of_other_rows_does_not_stand_in_for_a_gate(shop):
+    shop.write(
+        {
+            "pipelines/other.sql": "select id, status from {{ source('db', 'other') }}",
+            "pipelines/configs/other.yml": "pipeline: other\nchecks: [not_null: [id, status]]",
+        }
+    )
+    shop.edit("ref('stg') }}", "ref('stg') }} semi join {{ ref('other') }} using (id)").commit()
+    assert ("PZ0755", NOT_NULL) in shop.edit("ref('stg')", "source('db', 'orders')").hazards()
+
+
 @pytest.mark.parametrize("form", ["text", "markdown", "json"])
 def test_the_output_byte_for_byte(demo, form):
     demo.edit(

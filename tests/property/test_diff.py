@@ -1,5 +1,6 @@
 """The comparison of two versions of a project, and of two versions of a sink's rows."""
 
+import time
 from collections import Counter
 from contextlib import closing
 from dataclasses import replace
@@ -8,7 +9,7 @@ from pathlib import Path
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pz_pure.artifacts.outline import outline_of, parse_manifest
+from pz_pure.artifacts.outline import Entry, outline_of, parse_manifest
 from pz_pure.artifacts.target import manifest_json
 from pz_pure.review.diff import rows
 from pz_pure.review.diff.changes import Version
@@ -64,6 +65,24 @@ def test_swapping_the_sides_swaps_added_and_removed(pair):
         for n in compare(*pair).nodes
     }
     assert there == {node.name: (node.change, list(node.options)) for node in compare(*pair[::-1]).nodes}
+
+
+def test_a_long_chain_with_a_source_a_check_and_a_sink_at_each_link_is_compared_in_time():
+    def chain(mark, links=600):
+        entries, checks = [], ()
+        for n in range(links):
+            rule, write = {"type": "not_null", "columns": ["id"], "on_fail": "block"}, {"pipeline": f"p{n}"}
+            above, checks = (f"s{n}", *[f"p{n - 1}"] * bool(n)), (*checks, f"c{n}")
+            entries += [
+                Entry(f"s{n}", "source_load", "", "", (), "", {"sync": "feed"}),
+                Entry(f"p{n}", "pipeline", mark, mark * (not n), above, "", {}, f"select {mark * (not n)}"),
+                Entry(f"c{n}", "check", mark, "", (f"p{n}",), "", rule),
+                Entry(f"t{n}", "sink_write", mark, "", (f"p{n}", *checks), "", write),
+            ]
+        return Version({entry.name: entry for entry in entries})
+
+    before, after, began = chain("1"), chain("2"), time.process_time()
+    assert len(compare(before, after).hazards) == 600 and time.process_time() - began < 10
 
 
 LINES = st.lists(st.sampled_from(["select a,", "  b -- c", "/* x", "*/ from t", "'", "", "where a  = 1"]), max_size=6)

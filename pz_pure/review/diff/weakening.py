@@ -44,12 +44,15 @@ def weakened(base: Outline, head: Outline) -> Iterator[tuple[str, str]]:
         # A pipeline that is new may be an old one under another name.
         for home in (entry.parents[0], *([""] if entry.parents[0] not in base else [])):
             checks.setdefault(home, []).append(entry)
-    gated: dict[str, list[str]] = {}
+    ungated: dict[str, list[str]] = {}
+    gates: dict[str, set[str]] = {}
     for sink in (entry for entry in base.values() if entry.kind == "sink_write" and entry.name in head):
-        for parent in sink.parents if sink.id != head[sink.name].id else ():
-            gated.setdefault(parent, []).append(sink.name)
+        if sink.parents != (parents := head[sink.name].parents) and (lost := {*sink.parents}.difference(parents)):
+            gates[sink.name] = set(parents)
+            for parent in lost:
+                ungated.setdefault(parent, []).append(sink.name)
     for old in (entry for entry in base.values() if entry.kind == "check"):
-        pipeline, sinks = old.parents[0], gated.get(old.name, [])
+        pipeline, sinks = old.parents[0], ungated.get(old.name, [])
         if pipeline not in head and not sinks:
             continue
         now = checks.get(pipeline if pipeline in head else "", [])
@@ -61,5 +64,7 @@ def weakened(base: Outline, head: Outline) -> Iterator[tuple[str, str]]:
             yield old.name, "no longer blocks the sinks below" if old.get("on_fail") == "block" else "now only warns"
         else:
             for name in sinks:
-                if not _implied(old, [head[gate] for gate in head[name].parents]):
+                # The same rule on some other pipeline says nothing of these rows.
+                near = (*now, *checks.get(head[name].get("pipeline"), ()))
+                if not _implied(old, [new for new in near if new.name in gates[name]]):
                     yield old.name, f"no longer gates {name}"

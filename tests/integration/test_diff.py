@@ -288,6 +288,18 @@ def test_secrets_and_environment_values_stay_out(shop):
     )
 
 
+def test_a_value_from_the_environment_neither_breaks_the_binding_nor_hides_a_column_change(shop):
+    def codes():
+        return [each["code"] for each in shop.diff(env={"N": "5", "C": "seq"})["hazards"]]
+
+    shop.edit("amount > 0", "amount > {{ env('N') }}")
+    assert codes() == ["PZ0759"]
+    shop.commit().edit("id, amount,", "id, amount::int as amount,")
+    assert codes() == ["PZ0754", "PZ0759"]
+    shop.commit().edit("{{ env('N') }}", "\"{{ env('C') }}\"")
+    assert codes() == ["PZ0759"]
+
+
 def test_a_base_without_the_project_or_with_links(tmp_path):
     shop = Repository(tmp_path / "etl", {"../README": ""} | {"x": ""}).commit().write(SHOP)
     assert {node["change"] for node in shop.diff()["nodes"]} == {"added"}

@@ -1,5 +1,6 @@
 """The output columns of the nodes that a change touches. Binding is slow, so it ends where the change does."""
 
+import re
 from collections.abc import Callable, Mapping
 from typing import TypeAlias
 
@@ -8,7 +9,7 @@ from pz_pure.compile.graph import reachable
 from pz_pure.plan.needs import of_plain_copy
 from pz_pure.review.diff.changes import Version, classify, inputs
 from pz_pure.run.rehearsal import columns_depend_on_data
-from pz_pure.sqltext import named_tables
+from pz_pure.sqltext import named_tables, tokens
 
 Bind: TypeAlias = Callable[[str, Mapping[str, Columns]], Columns | str]
 """A query's columns, given those of the staging tables that it names. Text says why it does not bind."""
@@ -63,8 +64,27 @@ class _Side:
         typed = {name: columns for name, columns in read.items() if columns and all(columns.values())}
         key = (entry.sql, *((name, *columns.items()) for name, columns in typed.items()))
         if key not in self._bound:
-            self._bound[key] = self._bind(entry.sql, typed) if len(typed) == len(read) else _names(entry.sql)
+            self._bound[key] = _bound(entry.sql, typed, self._bind) if len(typed) == len(read) else _names(entry.sql)
         return self._bound[key]
+
+
+def _bound(sql: str, tables: Mapping[str, Columns], bind: Bind) -> _Found:
+    """An outline has `${NAME}` for a value from the environment. Only what holds for a number and a text is known."""
+    if (number := _standing_in(sql, "1")) == sql:
+        found = bind(sql, tables)
+        return _names(sql) if isinstance(found, str) and "${" in found else found
+    first, second = bind(number, tables), bind(_standing_in(sql, "'1'"), tables)
+    if isinstance(first, str) or isinstance(second, str) or list(first) != list(second):
+        return _names(sql)
+    return {name: kind if kind == second[name] else None for name, kind in first.items()}
+
+
+def _standing_in(sql: str, value: str) -> str:
+    """`sql` with `value` for each `${NAME}` outside quotes."""
+    if "${" not in sql:
+        return sql
+    bare = {token.start for token in tokens(sql) if token.text == "$"}
+    return re.sub(r"\$\{\w+\}", lambda found: value if found.start() in bare else found[0], sql)
 
 
 def _names(sql: str) -> Columns | None:
@@ -73,7 +93,7 @@ def _names(sql: str) -> Columns | None:
 
     from pz_pure.plan.analysis import parse
 
-    tree = parse(sql)
+    tree = parse(_standing_in(sql, "1"))
     while isinstance(tree, exp.SetOperation) and not tree.args.get("by_name"):
         tree = tree.this
     if not isinstance(tree, exp.Select):

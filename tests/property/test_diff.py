@@ -113,3 +113,11 @@ def test_rows_are_counted_as_multisets_and_paired_by_key(before, after, keys):
     gone, new = by_key(Counter(before) - Counter(after)), by_key(Counter(after) - Counter(before))
     paired = (gone & new).total() if keys else 0
     assert found == Counter(added=new.total() - paired, removed=gone.total() - paired, changed=paired)
+
+
+def test_a_double_that_prints_with_an_exponent_equals_its_decimal():
+    with closing(open_in_memory(Path())) as workbench, closing(workbench.session()) as session:
+        values = "['0.00001', '-0.0000125', '150000000000000000000', '-10000000000000000', '100', '0', '2.5', NULL]"
+        sqls = (f"SELECT unnest({values})::{kind} AS n" for kind in ("double", "decimal(38,9)"))
+        compared = rows.comparison(*(rows.Table(sql, session.columns(sql)) for sql in sqls), [])
+        assert session.rows(compared.sql) == []

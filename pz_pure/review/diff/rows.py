@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Literal, NamedTuple, TypeAlias
 
-from pz_pure.columns.types import NUMBERS, Column
+from pz_pure.columns.types import FLOATS, NUMBERS, Column
 from pz_pure.review.diff.changes import ColumnChange
 from pz_pure.run.checks import cell
 from pz_pure.sqltext import fold, identifier
@@ -49,10 +49,19 @@ class Comparison(NamedTuple):
     keys: tuple[str, ...]
 
 
+def _without_exponent(text: str) -> str:
+    sign, digits = f"regexp_extract({text}, '^-?')", f"regexp_replace({text}, '[-.]|e.*', '', 'g')"
+    power = f"split_part({text}, 'e', 2)::INTEGER"
+    small, large = f"'0.' || repeat('0', -{power} - 1) || {digits}", f"rpad({digits}, {power} + 1, '0')"
+    cases = f"WHEN {text} LIKE '%e-%' THEN {sign} || {small} WHEN {text} LIKE '%e+%' THEN {sign} || {large}"
+    return f"CASE {cases} ELSE {text} END"
+
+
 def _text(column: Column, other: Column) -> str:
     """As text, values compare exactly, whatever their collation. A number that only changes its type is the same."""
     text = f"{identifier(column.name)}::VARCHAR"
     if column.type != other.type and {column.type.name, other.type.name} <= NUMBERS:
+        text = _without_exponent(text) if column.type.name in FLOATS else text
         return rf"regexp_replace({text}, '\.0+$|(\.\d*[1-9])0+$', '\1')"
     return f'{text} COLLATE "binary"'
 

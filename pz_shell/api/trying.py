@@ -21,7 +21,9 @@ from pz_pure.review.diff import rows
 from pz_pure.review.diff.changes import column_changes
 from pz_pure.review.diff.rows import FATES, SinkRows, Table
 from pz_pure.review.diff.trial import Trial, key_candidates, part_of, pipeline_of, reuse_problems, trial
+from pz_pure.run import merging
 from pz_pure.run.journal import Record
+from pz_pure.run.results import NodeError
 from pz_pure.sqltext import identifier, staged
 from pz_shell.api.compiling import Workspace
 from pz_shell.api.stores import using_store
@@ -121,15 +123,25 @@ def _from_run(part: Plan, earlier: Record, project: Path, session: Session) -> P
     return part_of(part, part.steps.keys() - sources.keys())
 
 
+def _given(session: Session, table: str, sink: str, manifest: Manifest) -> Table:
+    """A merge gets only each key's winner. Rows that a run would refuse are all kept."""
+    whole, work = Table(f"FROM {table}", session.columns(f"FROM {table}")), manifest.nodes[sink].work
+    if not (isinstance(work, SinkWrite) and work.write.strategy == "merge"):
+        return whole
+    names = [column.name for column in whole.columns]
+    if isinstance(merge := merging.merge_of(work.write, names, merging.cursors_above(manifest, work)), NodeError):
+        return whole
+    winners = merging.winners(merge, table, session.rows(merging.census_sql(merge, table))[0])
+    return whole if isinstance(winners, NodeError) else whole._replace(sql=winners.sql)
+
+
 def _sink_rows(
     session: Session, sink: str, planned: Trial, base: Manifest, head: Manifest, mask: Callable[[str], str]
 ) -> SinkRows:
-    def table(name: str | None) -> Table | None:
-        return Table(sql := f"FROM {staged(name)}", session.columns(sql)) if name else None
-
     old, new = pipeline_of(sink, base), pipeline_of(sink, head)
-    sides = table(f"base {old}" if old in planned.displaced else old), table(new)
-    compared = rows.comparison(*sides, key_candidates(sink, (head, base)))
+    old = f"base {old}" if old in planned.displaced else old
+    sides = [_given(session, staged(name), sink, each) if name else None for name, each in ((old, base), (new, head))]
+    compared = rows.comparison(sides[0], sides[1], key_candidates(sink, (head, base)))
     session.rows(f"CREATE OR REPLACE TEMP TABLE differing AS {compared.sql}")
     found = dict(session.rows("SELECT fate, count(*) FROM differing GROUP BY fate"))
     works = [(each, each.nodes[sink].work) for each in (base, head) if sink in each.nodes]
@@ -140,7 +152,7 @@ def _sink_rows(
         if fate in found and base.engine.check_samples and head.engine.check_samples
         for row in session.rows(rows.samples_sql(compared, "differing", fate))
     )
-    before, after = (session.rows(f"SELECT count(*) {side.sql}")[0][0] if side else 0 for side in sides)
+    before, after = (session.rows(f"SELECT count(*) FROM ({side.sql})")[0][0] if side else 0 for side in sides)
     added, removed, changed = (found.get(fate, 0) for fate in FATES)
     columns = column_changes(*(side and {column.name: str(column.type) for column in side.columns} for side in sides))
     return SinkRows(sink, before, after, compared.keys, added, removed, changed, columns, tuple(samples))

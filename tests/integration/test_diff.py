@@ -336,6 +336,30 @@ def test_changed_selects_what_a_change_affects_even_in_a_later_retry(demo):
 
 
 class TestData:
+    @pytest.fixture
+    def events(self, tmp_path):
+        sink = "sink('db', 't', strategy: 'merge', keys: ['id'], order_by: ['n'])"
+        files = {
+            "project.yml": "name: t\nversion: 1",
+            "connections.yml": "raw: {connector: localfiles}\ndb: {connector: sqlite, path: t.db}",
+            "e.csv": "id,n,v\n1,1,9\n1,2,8\n2,1,7\n",
+            "pipelines/t.sql": f"INSERT INTO {{{{ {sink} }}}} select * from {{{{ source('raw', 'e') }}}} where true",
+        }
+        return Repository(tmp_path / "etl", files).commit()
+
+    @pytest.mark.parametrize(
+        ("edit", "expected"),
+        [
+            (("true", "v < 9"), [2, 2, 0, 0, 0]),
+            (("true", "n = 1"), [2, 2, 0, 0, 1]),
+            (("['n']", "['v']"), [2, 2, 0, 0, 1]),
+            (("['id']", "['id', 'n']"), [2, 3, 1, 0, 0]),
+        ],
+    )
+    def test_a_merge_counts_only_the_winner_of_each_key(self, events, edit, expected):
+        (rows,) = events.edit(*edit).diff("--data")["data"]
+        assert [rows[key] for key in ("before", "after", "added", "removed", "changed")] == expected
+
     def test_no_sink_or_state_is_written_and_an_incremental_source_is_read_whole(self, tmp_path):
         project = Repository.from_template(tmp_path / "demo", "incremental").commit()
         project.pz("run")

@@ -15,6 +15,7 @@ from pz_pure.problems import Problem
 from pz_pure.project.model import Unique
 from pz_pure.run.journal import Record
 from pz_pure.run.resume import shortfall
+from pz_pure.sqltext import fold
 
 
 class Trial(NamedTuple):
@@ -31,14 +32,18 @@ def pipeline_of(sink: str, manifest: Manifest) -> str | None:
 
 
 def trial(base: Plan, head: Plan) -> Trial:
-    def input_id(sink: str, plan: Plan) -> str | None:
-        return (pipeline := pipeline_of(sink, plan.manifest)) and plan.steps[pipeline].node.id
+    def given(sink: str, plan: Plan) -> object:
+        """All that decides which rows a sink gets."""
+        work = plan.steps[sink].node.work if sink in plan.steps else None
+        if not isinstance(work, SinkWrite):
+            return None
+        return plan.steps[work.pipeline].node.id, sorted(map(fold, work.write.keys)), work.write.order_by
 
     def needed(plan: Plan) -> set[str]:
         pipelines = filter(None, (pipeline_of(sink, plan.manifest) for sink in sinks))
         return reachable(pipelines, lambda name: plan.manifest.nodes[name].parents)
 
-    sinks = sorted(name for name in {*base.steps, *head.steps} if input_id(name, base) != input_id(name, head))
+    sinks = sorted(name for name in {*base.steps, *head.steps} if given(name, base) != given(name, head))
     old, new = needed(base), needed(head)
     shared = {name for name in old & new if base.steps[name].node.id == head.steps[name].node.id}
     both = {name: _either(base.steps[name].pushdown, head.steps[name].pushdown) for name in shared}

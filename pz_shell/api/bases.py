@@ -32,7 +32,9 @@ class Base(NamedTuple):
     """For a saved manifest, what the plan.json beside it says."""
 
 
-def base_of(workspace: Workspace, head: Manifest, ref: str, trees: Trees | None = None) -> Result[Base, Problems]:
+def base_of(
+    workspace: Workspace, head: Manifest, ref: str, trees: Trees | None = None, run: RunConstants | None = None
+) -> Result[Base, Problems]:
     """A manifest's path starts at the current directory. A ref is compiled with the head's restored connectors."""
     if ref.endswith(".json"):
         return _saved(Path(ref))
@@ -46,7 +48,7 @@ def base_of(workspace: Workspace, head: Manifest, ref: str, trees: Trees | None 
         return Result.do(
             Base(outline_of(manifest), manifest)
             for project in load(files, specs, workspace.vars, workspace.environ)
-            for manifest in compile_project(project, workspace.environ, RunConstants(), trees)
+            for manifest in compile_project(project, workspace.environ, run or RunConstants(), trees)
         )
 
     def at_ref(problems: Problems) -> Problems:

@@ -1,7 +1,8 @@
 """`diff`. Without `data` it needs no credentials. It writes nothing in the project."""
 
 from collections.abc import Mapping
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
+from datetime import UTC, datetime
 from functools import cache
 
 from returns.result import Failure, Result, Success
@@ -11,7 +12,9 @@ from pz_pure.artifacts.outline import Columns, Outline, Settings, outline_of
 from pz_pure.artifacts.plan_json import step_settings
 from pz_pure.codes import Code
 from pz_pure.columns.types import Column, reported_type, select_nulls
+from pz_pure.compile.calls import RunConstants
 from pz_pure.compile.manifest import Manifest
+from pz_pure.compile.project import compile_project
 from pz_pure.compile.render import Trees
 from pz_pure.plan.plan import endpoint_steps
 from pz_pure.problems import Problem, Problems
@@ -20,7 +23,7 @@ from pz_pure.review.diff.outputs import with_outputs
 from pz_pure.review.diff.report import Report, compare, engine_settings, table_sinks
 from pz_pure.sqltext import staged
 from pz_shell.api.bases import Base, base_of
-from pz_shell.api.compiling import Workspace, manifest_of
+from pz_shell.api.compiling import Workspace, load_project
 from pz_shell.workbench.protocol import Session
 
 
@@ -45,12 +48,22 @@ def diff(
         return compared_rows(workspace, old.manifest, new, run_id).map(lambda rows: report._replace(data=rows))
 
     trees: Trees = {}
+    constants = _as_of(run_id) if data else RunConstants()
     return Result.do(
         report
-        for head in manifest_of(workspace, trees)
-        for old in base_of(workspace, head, base, trees)
+        for project in load_project(workspace)
+        for head in compile_project(project, workspace.environ, constants, trees)
+        for old in base_of(workspace, head, base, trees, constants)
         for report in with_data(old, head, _report(workspace, old, head))
     )
+
+
+def _as_of(run_id: str | None) -> RunConstants:
+    """Both versions start when that run did, or else now."""
+    started = datetime.now(UTC)
+    with suppress(ValueError):
+        started = datetime.strptime((run_id or "").partition("-")[0], "%Y%m%dT%H%M%S%f%z")
+    return RunConstants(run_started_at=f"{started:%Y-%m-%dT%H:%M:%S.%f}0+00:00")
 
 
 def _report(workspace: Workspace, base: Base, head: Manifest) -> Report:

@@ -1,6 +1,7 @@
 """`pz diff` and `changed:REF`, in a repository whose project is in a subfolder."""
 
 import json
+import re
 import shutil
 import subprocess
 
@@ -359,6 +360,16 @@ class TestData:
     def test_a_merge_counts_only_the_winner_of_each_key(self, events, edit, expected):
         (rows,) = events.edit(*edit).diff("--data")["data"]
         assert [rows[key] for key in ("before", "after", "added", "removed", "changed")] == expected
+
+    def test_run_started_at_is_the_same_real_time_in_both_versions(self, events):
+        now = "'{{ run_started_at }}'::timestamptz"
+        events.edit("select *", f"select *, {now} as loaded").commit().pz("run")
+        events.edit("true", f"{now} > '2020-01-01'")
+        (rows,) = events.diff("--data")["data"]
+        assert (rows["after"], rows["changed"]) == (2, 0)
+        run = events.results()["runId"]
+        (rows,) = events.edit(f"{now} as", f"epoch_ms({now}) as").diff("--data", "--run", run)["data"]
+        assert re.sub(r"\D", "", rows["samples"][0]["before"][0]).startswith(run[:8] + run[9:15])
 
     def test_no_sink_or_state_is_written_and_an_incremental_source_is_read_whole(self, tmp_path):
         project = Repository.from_template(tmp_path / "demo", "incremental").commit()

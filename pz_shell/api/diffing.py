@@ -79,7 +79,7 @@ def _report(workspace: Workspace, base: Base, head: Manifest) -> Report:
     new = new._replace(steps=steps(head) if before else {}, tables=table_sinks(head))
     report = compare(old._replace(steps=before), new)
     engine = base.manifest and differences(engine_settings(base.manifest.engine), engine_settings(head.engine))
-    return report._replace(engine=engine or ())
+    return report._replace(engine=engine or (), no_project=base.manifest is None and base.steps is None)
 
 
 def _bound(workspace: Workspace, base: Outline, head: Outline) -> tuple[Version, Version]:

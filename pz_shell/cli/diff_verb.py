@@ -41,6 +41,8 @@ def diff(
     def show(report: "Report") -> int:
         if report.only_ids:
             complain("note: that manifest has only ids, so nothing else is compared; save it again with `pz compile`")
+        if report.no_project:
+            complain(f"note: {base} has no project in this folder; if it has moved, give a saved manifest as --base")
         say(formats[format](report).removesuffix("\n"))
         return int(exit_code and not report.is_empty)
 

@@ -1,6 +1,7 @@
 """Reads a project's texts as they were at a git ref. The checkout and the index are not touched."""
 
 import io
+import os
 import subprocess
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -18,10 +19,11 @@ _SAVED = "give a saved manifest.json as the base"
 
 
 def _git(directory: Path, *arguments: str, given: str = "") -> bytes:
+    # A hook may get GIT_DIR alone, with which git takes any folder for the top of the checkout.
+    environ = {key: value for key, value in os.environ.items() if key != "GIT_DIR" or "GIT_WORK_TREE" in os.environ}
     try:
-        done = subprocess.run(
-            ["git", "-C", directory, *arguments], input=given.encode(errors="surrogateescape"), capture_output=True
-        )
+        command = ["git", "-C", str(directory), *arguments]
+        done = subprocess.run(command, input=given.encode(errors="surrogateescape"), capture_output=True, env=environ)
     except FileNotFoundError:
         raise Refusal(Code.NO_BASE, "git is not installed", None, f"install it, or {_SAVED}") from None
     if done.returncode:
@@ -71,7 +73,7 @@ def read_project_at(directory: Path, ref: str) -> Result[dict[str, str], Problem
         ((commit, kind, _),) = _objects(directory, [" ".join(ref.splitlines()) + "^{commit}"])
         if kind != "commit":
             hint = f"name a branch, tag or commit, which a shallow clone may have to fetch first; or {_SAVED}"
-            raise Refusal(Code.NO_BASE, f"'{ref}' is neither a commit nor a file", None, hint)
+            raise Refusal(Code.NO_BASE, f"'{ref}' is not a commit, and does not end in .json", None, hint)
         entries = dict(_entries(directory, f"{commit}:{prefix}", commit, ""))
         contents = _objects(directory, list(entries.values()))
         texts = {

@@ -310,6 +310,13 @@ def test_a_base_without_the_project_or_with_links(tmp_path):
     assert shop.commit().diff()["nodes"] == []
 
 
+def test_a_hook_finds_the_project_and_a_moved_one_gets_a_note(shop):
+    done = shop.pz("diff", env={"GIT_DIR": str(shop.path.parent / ".git")})
+    assert (done.stdout, done.stderr) == ("no changes\n", "")
+    shutil.copytree(shop.path, shop.path.parent / "moved")
+    assert "no project in this folder" in shop.pz("diff", "--project", "../moved").stderr
+
+
 def test_a_base_that_cannot_be_had_is_named(shop):
     for base in ("nowhere", "--output=x", "missing.json", "", "HEAD:project.yml"):
         assert "PZ0750" in shop.pz("diff", f"--base={base}", code=2).stderr

@@ -20,6 +20,8 @@ class Report(NamedTuple):
     data: tuple[SinkRows, ...] | None = None
     only_ids: bool = False
     """Whether the base is a manifest that says nothing else of its nodes."""
+    no_project: bool = False
+    """Whether the base is a commit with no project in this folder."""
 
     @property
     def is_empty(self) -> bool:

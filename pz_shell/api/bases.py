@@ -20,6 +20,7 @@ from pz_pure.problems import Place, Problem, Problems
 from pz_pure.project import settings
 from pz_pure.project.load import load
 from pz_pure.review.diff.changes import classify
+from pz_pure.review.diff.state_home import state_home
 from pz_shell.api.compiling import Workspace
 from pz_shell.store.git import read_project_at
 
@@ -30,6 +31,7 @@ class Base(NamedTuple):
     """None for a saved manifest, and at a ref that has no project."""
     steps: dict[str, Settings] | None = None
     """For a saved manifest, what the plan.json beside it says."""
+    state: Settings | None = None
 
 
 def base_of(
@@ -46,7 +48,7 @@ def base_of(
             {each.spec.name: each.spec for each in head.connections.values()}, cast("Any", workspace.registry)
         )
         return Result.do(
-            Base(outline_of(manifest), manifest)
+            Base(outline_of(manifest), manifest, state=state_home(files[settings.FILE], workspace.environ))
             for project in load(files, specs, workspace.vars, workspace.environ)
             for manifest in compile_project(project, workspace.environ, run or RunConstants(), trees)
         )

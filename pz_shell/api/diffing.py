@@ -18,9 +18,11 @@ from pz_pure.compile.project import compile_project
 from pz_pure.compile.render import Trees
 from pz_pure.plan.plan import endpoint_steps
 from pz_pure.problems import Problem, Problems
+from pz_pure.project import settings
 from pz_pure.review.diff.changes import Version, classify, differences, planned_for
 from pz_pure.review.diff.outputs import with_outputs
 from pz_pure.review.diff.report import Report, compare, engine_settings, table_sinks
+from pz_pure.review.diff.state_home import state_home
 from pz_pure.sqltext import staged
 from pz_shell.api.bases import Base, base_of
 from pz_shell.api.compiling import Workspace, load_project
@@ -76,8 +78,9 @@ def _report(workspace: Workspace, base: Base, head: Manifest) -> Report:
         return {step.node.name: step_settings(step) for step in endpoint_steps(manifest, near)}
 
     before = steps(base.manifest) if base.manifest else base.steps or {}
-    new = new._replace(steps=steps(head) if before else {}, tables=table_sinks(head))
-    report = compare(old._replace(steps=before), new)
+    state = state_home((workspace.directory / settings.FILE).read_text("utf-8-sig", "replace"), workspace.environ)
+    new = new._replace(steps=steps(head) if before else {}, tables=table_sinks(head), state=state)
+    report = compare(old._replace(steps=before, state=base.state), new)
     engine = base.manifest and differences(engine_settings(base.manifest.engine), engine_settings(head.engine))
     return report._replace(engine=engine or (), no_project=base.manifest is None and base.steps is None)
 

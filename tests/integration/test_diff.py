@@ -161,6 +161,13 @@ def test_a_renamed_pipeline_is_no_new_logic_unless_it_is_also_edited(shop):
     assert shop.edit("amount > 0", "amount > 1").hazards() == [("PZ0759", MART)]
 
 
+def test_state_that_stays_behind_is_a_hazard(shop):
+    assert shop.edit("name: shop", "name: store").hazards() == []
+    shop.edit("version: 1", "version: 1\nstate: {backend: postgres, connection: db}")
+    assert shop.hazards() == [("PZ0758", SOURCE)]
+    assert "changes `name`" in shop.commit().edit("name: store", "name: shop").pz("diff", "--exit-code", code=1).stdout
+
+
 def test_a_merge_that_stops_refusing_repeated_keys_is_a_hazard(shop):
     strict = ("['id']", "['id'], duplicates: 'fail'")
     assert shop.edit(*strict).hazards() == []

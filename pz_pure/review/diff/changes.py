@@ -22,6 +22,8 @@ class Version(NamedTuple):
     """The plan's choices for sources and sinks."""
     tables: frozenset[str] = frozenset()
     """The sinks whose targets have columns of their own."""
+    state: Settings | None = None
+    """Where its state is kept."""
 
 
 class Difference(NamedTuple):

@@ -8,6 +8,7 @@ from pz_pure.review.diff.refresh import Refresh
 from pz_pure.review.diff.renames import renames
 from pz_pure.review.diff.sink_hazards import column_hazards, sink_hazards
 from pz_pure.review.diff.source_hazards import source_hazards
+from pz_pure.review.diff.state_home import state_left_behind
 from pz_pure.review.diff.weakening import weakened
 
 
@@ -15,6 +16,8 @@ def hazards(base: Version, head: Version, nodes: tuple[NodeChange, ...]) -> tupl
     old, new, changes = base.outline, head.outline, {node.name: node for node in nodes}
     former, refresh = renames(old, new), Refresh(new)
     found = [*old_rows(old, new, changes, former, refresh)]
+    if base.state and head.state:
+        found += state_left_behind(old, new, base.state, head.state)
     for name, what in weakened(old, new):
         remedy = "restore it, or make sure that the rows it stopped may be written"
         found.append(Hazard(Code.CHECK_WEAKENED, name, f"the check {what}", remedy))

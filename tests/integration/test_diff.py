@@ -1,6 +1,7 @@
 """`pz diff` and `changed:REF`, in a repository whose project is in a subfolder."""
 
 import json
+import re
 import shutil
 import subprocess
 
@@ -126,6 +127,22 @@ EDITS = {
     "logic": (("amount > 0", "amount > 1"), [("PZ0759", MART)]),
     "logic of a full load": (("'stock') }}", "'stock') }} where units > 1"), []),
     "materialization": (("pipeline: stg", "pipeline: stg\nmaterialization: view"), []),
+    "column added to a table": (("select *", "select *, 1 as more"), [("PZ0331", MART), ("PZ0759", MART)]),
+    "column added to a table that grows": (
+        ("select *", "select *, 1 as more", "['id']", "['id'], schema_policy: 'additive'"),
+        [("PZ0759", MART)],
+    ),
+    "unread column added to a contract": (("seq: bigint", "seq: bigint, more: int"), []),
+    "sink renamed as a column is dropped": (
+        ("'lake', 'stock'", "'lake', 'stocks'", "sku, units", "sku"),
+        [("PZ0753", "lake.stocks"), ("PZ0754", "lake.stocks")],
+    ),
+    "server moved": (("db.invalid", "new.invalid"), [("PZ0753", MART), ("PZ0757", SOURCE)]),
+    "connection renamed": (("db:", "erp:", "('db'", "('erp'"), [("PZ0758", "src_erp__orders")]),
+    "connection renamed, with new logic": (
+        ("db:", "erp:", "('db'", "('erp'", "amount > 0", "amount > 1"),
+        [("PZ0758", "src_erp__orders"), ("PZ0759", "erp.mart.orders")],
+    ),
     "late sink": (SECOND_SINK, [("PZ0760", "db.copy")]),
 }
 
@@ -135,12 +152,75 @@ def test_hazards(shop, edit, expected):
     assert shop.edit(*edit).hazards() == expected
 
 
+def test_a_renamed_pipeline_is_no_new_logic_unless_it_is_also_edited(shop):
+    (shop / "pipelines/configs/stg.yml").unlink()
+    shop.commit()
+    for name in ("stg", "mart"):
+        (shop / f"pipelines/{name}.sql").rename(shop / f"pipelines/{name}_2.sql")
+    assert shop.edit("ref('stg')", "ref('stg_2')").hazards() == []
+    assert shop.edit("amount > 0", "amount > 1").hazards() == [("PZ0759", MART)]
+
+
+def test_state_that_stays_behind_is_a_hazard(shop):
+    assert shop.edit("name: shop", "name: store").hazards() == []
+    shop.edit("version: 1", "version: 1\nstate: {backend: postgres, connection: db}")
+    assert shop.hazards() == [("PZ0758", SOURCE)]
+    assert "changes `name`" in shop.commit().edit("name: store", "name: shop").pz("diff", "--exit-code", code=1).stdout
+
+
+def test_a_merge_that_stops_refusing_repeated_keys_is_a_hazard(shop):
+    strict = ("['id']", "['id'], duplicates: 'fail'")
+    assert shop.edit(*strict).hazards() == []
+    assert shop.commit().edit(*strict[::-1]).hazards() == [("PZ0755", MART)]
+
+
+def test_advice_says_what_following_it_would_lose_or_repeat(shop):
+    shop.write(
+        {"pipelines/log.sql": "INSERT INTO {{ sink('lake', 'log', duplicates: 'accept') }} from {{ ref('stg') }}"}
+    )
+    shop.commit().edit("amount > 0", "amount > 1", "['id']", "['id', 'status']", "select id, ", "select ")
+    said = {(each["code"], each["node"]): each["message"] for each in shop.diff()["hazards"]}
+    assert "only if the source still holds every row, empty" in said["PZ0759", "lake.log"]
+    assert "repeats" not in said["PZ0759", "lake.log"] and "empty" not in said["PZ0752", MART]
+    assert "repeats the rows of lake.log; rows that the pipeline no longer returns will stay" in said["PZ0759", MART]
+    assert "the write will fail" in said["PZ0754", MART]
+
+
+@pytest.mark.parametrize(
+    ("edit", "codes", "advice"),
+    [
+        (("'cdc'", "'cdc', slot: 'other'"), ["PZ0757"], "pz cdc drop db.log"),
+        (("'db', 'log'", "'db', 'log2'"), ["PZ0757", "PZ0758"], "pz cdc drop db.log`"),
+        (None, ["PZ0757"], "pz cdc drop db.log"),
+        (("'ignore'", "'delete'"), ["PZ0752"], "every target row that the pipeline does not return"),
+    ],
+)
+def test_change_capture(shop, edit, codes, advice):
+    sink = "sink('db', 'twin', strategy: 'merge', keys: ['id'], on_delete: 'ignore')"
+    source = "source('db', 'log', sync: {mode: 'cdc'} )"
+    shop.write({"pipelines/twin.sql": f"INSERT INTO {{{{ {sink} }}}} select id from {{{{ {source} }}}}"}).commit()
+    shop.edit(*edit) if edit else (shop / "pipelines/twin.sql").unlink()
+    found = shop.diff()["hazards"]
+    assert [each["code"] for each in found] == codes and advice in found[0]["message"]
+
+
 def test_a_sink_that_goes_around_its_checks_is_a_hazard_but_a_renamed_pipeline_is_not(demo):
     (demo / "pipelines/orders_enriched.sql").rename(demo / "pipelines/rich.sql")
     assert demo.edit("pipeline: orders_enriched", "pipeline: rich").hazards() == []
     sink, _, query = (demo.commit() / "pipelines/rich.sql").read_text().partition("\n")
     demo.write({"pipelines/rich.sql": query, "pipelines/around.sql": f"{sink}\n{query}"})
     assert [code for code, _ in demo.hazards()] == ["PZ0755"] * 2
+
+
+def test_a_like_check_of_other_rows_does_not_stand_in_for_a_gate(shop):
+    shop.write(
+        {
+            "pipelines/other.sql": "select id, status from {{ source('db', 'other') }}",
+            "pipelines/configs/other.yml": "pipeline: other\nchecks: [not_null: [id, status]]",
+        }
+    )
+    shop.edit("ref('stg') }}", "ref('stg') }} semi join {{ ref('other') }} using (id)").commit()
+    assert ("PZ0755", NOT_NULL) in shop.edit("ref('stg')", "source('db', 'orders')").hazards()
 
 
 @pytest.mark.parametrize("form", ["text", "markdown", "json"])
@@ -216,6 +296,18 @@ def test_secrets_and_environment_values_stay_out(shop):
     )
 
 
+def test_a_value_from_the_environment_neither_breaks_the_binding_nor_hides_a_column_change(shop):
+    def codes():
+        return [each["code"] for each in shop.diff(env={"N": "5", "C": "seq"})["hazards"]]
+
+    shop.edit("amount > 0", "amount > {{ env('N') }}")
+    assert codes() == ["PZ0759"]
+    shop.commit().edit("id, amount,", "id, amount::int as amount,")
+    assert codes() == ["PZ0754", "PZ0759"]
+    shop.commit().edit("{{ env('N') }}", "\"{{ env('C') }}\"")
+    assert codes() == ["PZ0759"]
+
+
 def test_a_base_without_the_project_or_with_links(tmp_path):
     shop = Repository(tmp_path / "etl", {"../README": ""} | {"x": ""}).commit().write(SHOP)
     assert {node["change"] for node in shop.diff()["nodes"]} == {"added"}
@@ -223,6 +315,13 @@ def test_a_base_without_the_project_or_with_links(tmp_path):
         (shop / name).symlink_to(f"../{(shop / name).rename(tmp_path / name).name}")
     (shop / "pipelines/loop").symlink_to(".")
     assert shop.commit().diff()["nodes"] == []
+
+
+def test_a_hook_finds_the_project_and_a_moved_one_gets_a_note(shop):
+    done = shop.pz("diff", env={"GIT_DIR": str(shop.path.parent / ".git")})
+    assert (done.stdout, done.stderr) == ("no changes\n", "")
+    shutil.copytree(shop.path, shop.path.parent / "moved")
+    assert "no project in this folder" in shop.pz("diff", "--project", "../moved").stderr
 
 
 def test_a_base_that_cannot_be_had_is_named(shop):
@@ -252,6 +351,40 @@ def test_changed_selects_what_a_change_affects_even_in_a_later_retry(demo):
 
 
 class TestData:
+    @pytest.fixture
+    def events(self, tmp_path):
+        sink = "sink('db', 't', strategy: 'merge', keys: ['id'], order_by: ['n'])"
+        files = {
+            "project.yml": "name: t\nversion: 1",
+            "connections.yml": "raw: {connector: localfiles}\ndb: {connector: sqlite, path: t.db}",
+            "e.csv": "id,n,v\n1,1,9\n1,2,8\n2,1,7\n",
+            "pipelines/t.sql": f"INSERT INTO {{{{ {sink} }}}} select * from {{{{ source('raw', 'e') }}}} where true",
+        }
+        return Repository(tmp_path / "etl", files).commit()
+
+    @pytest.mark.parametrize(
+        ("edit", "expected"),
+        [
+            (("true", "v < 9"), [2, 2, 0, 0, 0]),
+            (("true", "n = 1"), [2, 2, 0, 0, 1]),
+            (("['n']", "['v']"), [2, 2, 0, 0, 1]),
+            (("['id']", "['id', 'n']"), [2, 3, 1, 0, 0]),
+        ],
+    )
+    def test_a_merge_counts_only_the_winner_of_each_key(self, events, edit, expected):
+        (rows,) = events.edit(*edit).diff("--data")["data"]
+        assert [rows[key] for key in ("before", "after", "added", "removed", "changed")] == expected
+
+    def test_run_started_at_is_the_same_real_time_in_both_versions(self, events):
+        now = "'{{ run_started_at }}'::timestamptz"
+        events.edit("select *", f"select *, {now} as loaded").commit().pz("run")
+        events.edit("true", f"{now} > '2020-01-01'")
+        (rows,) = events.diff("--data")["data"]
+        assert (rows["after"], rows["changed"]) == (2, 0)
+        run = events.results()["runId"]
+        (rows,) = events.edit(f"{now} as", f"epoch_ms({now}) as").diff("--data", "--run", run)["data"]
+        assert re.sub(r"\D", "", rows["samples"][0]["before"][0]).startswith(run[:8] + run[9:15])
+
     def test_no_sink_or_state_is_written_and_an_incremental_source_is_read_whole(self, tmp_path):
         project = Repository.from_template(tmp_path / "demo", "incremental").commit()
         project.pz("run")

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 
 from pz_pure.codes import Code
 from pz_pure.compile.graph import members, reachable, topological
-from pz_pure.compile.manifest import Check, Manifest, Node, Pipeline, SinkWrite
+from pz_pure.compile.manifest import Check, Manifest, Node, Pipeline, SinkWrite, SourceLoad
 from pz_pure.compile.query import query_of
 from pz_pure.problems import Problem, Refusal
 from pz_pure.project.model import (
@@ -18,6 +18,7 @@ from pz_pure.project.model import (
     RowCount,
     Unique,
 )
+from pz_pure.samples.marks import redacted_in_read, redacted_in_sidecar
 
 
 def check_nodes(pipelines: Iterable[PipelineFile], taken: Iterable[str], found: list[Problem]) -> dict[str, Node]:
@@ -87,7 +88,16 @@ def gate_sinks(nodes: Mapping[str, Node]) -> dict[str, Node]:
     return gated
 
 
+def redacted_by(node: Node) -> tuple[str, ...]:
+    match node.work:
+        case SourceLoad(read=read):
+            return redacted_in_read(read)
+        case Pipeline(_, origin, inlined):
+            return tuple(name for each in (origin, *inlined) for name in redacted_in_sidecar(each))
+    return ()
+
+
 def redacted_above(manifest: Manifest, sink: SinkWrite) -> tuple[str, ...]:
-    """The columns that a sink's pipeline, or one above it, marks as sensitive."""
-    above = (manifest.nodes[name].work for name in reachable([sink.pipeline], lambda n: manifest.nodes[n].parents))
-    return tuple(sorted({name for w in above if isinstance(w, Pipeline) for name, _ in w.origin.sidecar.redacted}))
+    """The names that a sink's pipeline, or anything above it, marks as sensitive."""
+    above = reachable([sink.pipeline], lambda name: manifest.nodes[name].parents)
+    return tuple(sorted({column for name in above for column in redacted_by(manifest.nodes[name])}))

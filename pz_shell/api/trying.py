@@ -12,7 +12,6 @@ from returns.result import Failure, Result, Success
 
 from pz_connectors.abi import SqlError
 from pz_pure.codes import Code
-from pz_pure.compile.gates import redacted_above
 from pz_pure.compile.manifest import Manifest, SinkWrite
 from pz_pure.plan.budget import memory_limit
 from pz_pure.plan.plan import Plan, plan
@@ -21,6 +20,7 @@ from pz_pure.review.diff import rows
 from pz_pure.review.diff.changes import column_changes
 from pz_pure.review.diff.rows import FATES, SinkRows, Table
 from pz_pure.review.diff.trial import Trial, key_candidates, part_of, pipeline_of, reuse_problems, trial
+from pz_pure.review.diff.withheld import Withheld, withheld
 from pz_pure.run import merging
 from pz_pure.run.journal import Record
 from pz_pure.run.results import NodeError
@@ -67,7 +67,10 @@ def compared_rows(
                             failure.code, mask(f"in {label}, {failure.message}"), None, mask(failure.hint or "")
                         )
                 session.rows("RESET threads")
-                return Success(tuple(_sink_rows(session, name, planned, old, head, mask) for name in planned.sinks))
+                hidden = withheld(old, head)
+                return Success(
+                    tuple(_sink_rows(session, name, planned, old, head, mask, hidden) for name in planned.sinks)
+                )
             except Refusal as refusal:
                 return Failure((refusal.problem,))
             except SqlError as error:
@@ -136,7 +139,13 @@ def _given(session: Session, table: str, sink: str, manifest: Manifest) -> Table
 
 
 def _sink_rows(
-    session: Session, sink: str, planned: Trial, base: Manifest, head: Manifest, mask: Callable[[str], str]
+    session: Session,
+    sink: str,
+    planned: Trial,
+    base: Manifest,
+    head: Manifest,
+    mask: Callable[[str], str],
+    hidden: Withheld,
 ) -> SinkRows:
     old, new = pipeline_of(sink, base), pipeline_of(sink, head)
     old = f"base {old}" if old in planned.displaced else old
@@ -144,8 +153,7 @@ def _sink_rows(
     compared = rows.comparison(sides[0], sides[1], key_candidates(sink, (head, base)))
     session.rows(f"CREATE OR REPLACE TEMP TABLE differing AS {compared.sql}")
     found = dict(session.rows("SELECT fate, count(*) FROM differing GROUP BY fate"))
-    works = [(each, each.nodes[sink].work) for each in (base, head) if sink in each.nodes]
-    redacted = [name for each, work in works if isinstance(work, SinkWrite) for name in redacted_above(each, work)]
+    redacted = hidden(sink, [side and side.columns for side in sides])
     samples = (
         rows.sample(compared, fate, [value and mask(value) for value in row[1:]], redacted)
         for fate in FATES

@@ -435,3 +435,20 @@ class TestData:
         demo.edit(*mark).commit().edit(*mark[::-1], "c.email", "c.email || '!' as email")
         shown = demo.pz("diff", "--data").stdout
         assert "3 changed" in shown and "@" not in shown
+
+    @pytest.mark.parametrize("kept", [True, False])
+    @pytest.mark.parametrize("item", ["email as contact", "upper(email)", "to_json(t) as whole", "*, email"])
+    @pytest.mark.parametrize("contract", [True, False])
+    def test_a_hidden_column_stays_hidden_under_another_name(self, tmp_path, item, kept, contract):
+        mark = ", redact: true"
+        columns = f", columns: {{id: 'int', email: {{type: 'varchar'{mark}}}}}" * contract
+        sql = "INSERT INTO {{ sink('lake', 'p', strategy: 'replace') }} select id as n, " + item
+        files = {
+            "data/people.csv": "id,email\n1,a@example.org\n2,b@example.org\n",
+            "pipelines/stg.sql": "from {{ source('raw', 'people', format: 'csv'" + columns + " ) }}",
+            "pipelines/out.sql": sql + " from {{ ref('stg') }} t where id = 1",
+            "pipelines/configs/stg.yml": f"pipeline: stg\ncolumns: [{{name: email{mark * (not contract)}}}]",
+        }
+        people = Repository(tmp_path / "people").write(files).commit().edit("id = 1", "id = 2")
+        shown = (people if kept else people.edit(mark, "")).pz("diff", "--data").stdout
+        assert "+ n=2" in shown and "•••" in shown and "example.org" not in shown.lower()

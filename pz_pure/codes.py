@@ -187,3 +187,4 @@ class Code(StrEnum):
     ENTITY_RENAMED = "PZ0758", "`pz diff`: an incremental source is renamed, and so loses its state.", True
     NEEDS_REFRESH = "PZ0759", "`pz diff`: logic changes above an incremental sink, whose old rows stay.", True
     LATE_SINK = "PZ0760", "`pz diff`: a sink is added below a source that has already advanced.", True
+    BAD_ENVIRONMENT = "PZ0790", "`--env` has a bad name or no file, or a line of a `.env` file sets no variable."

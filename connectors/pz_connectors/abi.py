@@ -119,6 +119,9 @@ class Context(Protocol):
     def request(self, action: Callable[[], T], repeatable: bool = True) -> T:
         """Makes one remote request under the rate limit. A repeatable one is repeated after a transient failure."""
 
+    def transferred(self, size: int) -> None:
+        """Adds to the bytes that the node's requests have sent and received."""
+
     def offer_token(self, token: str) -> None:
         """From a read, the next read's token, once every sink has the rows. From a write, the receipt for `settle`."""
 
@@ -166,6 +169,8 @@ class ReadRequest(NamedTuple):
     """The run's start."""
     spool: str | None = None
     """With CheckpointableReads, a folder to create. It holds what a failed attempt at the same read left in it."""
+    env: str = ""
+    """For change capture: the name given to `--env`. Each environment needs its own position on the server."""
 
 
 class Removal(NamedTuple):

@@ -4,12 +4,16 @@ from collections.abc import Callable, Mapping
 from typing import Literal, NamedTuple, TypeAlias
 
 from pz_pure.artifacts.run_results import details, outcome, phases_json, timings
-from pz_pure.compile.manifest import Node
+from pz_pure.compile.manifest import Check, Node, Pipeline
+from pz_pure.hidden import show
 from pz_pure.problems import Problem
+from pz_pure.project.model import CheckRule, CustomSql
 from pz_pure.run.messages import BreakerChanged, RetryScheduled
 from pz_pure.run.results import NodeResult, RunStatus, Tally
 from pz_pure.state.drift import Drift
 from pz_pure.state.entries import FULL_SCHEMA, columns_json
+
+_LONGEST_SQL = 65536
 
 
 class RunStarted(NamedTuple):
@@ -19,6 +23,12 @@ class RunStarted(NamedTuple):
 
 class NodeStarted(NamedTuple):
     node: Node
+
+
+class NodeSql(NamedTuple):
+    node: Node
+    attempt: int
+    sql: str
 
 
 class NodeProgress(NamedTuple):
@@ -79,6 +89,7 @@ class RunCompleted(NamedTuple):
 Happening: TypeAlias = (
     RunStarted
     | NodeStarted
+    | NodeSql
     | NodeProgress
     | NodeCompleted
     | Notice
@@ -99,6 +110,14 @@ class RunEvent(NamedTuple):
     what: Happening
 
 
+def node_sql(node: Node, attempt: int) -> NodeSql | None:
+    """The SQL that the user wrote for the node, with `${NAME}` for each value from the environment."""
+    match node.work:
+        case Pipeline(sql=sql) | Check(check=CheckRule(rule=CustomSql(sql=sql))):
+            return NodeSql(node, attempt, str(show(sql)))
+    return None
+
+
 def masked(what: Happening, mask: Callable[[str], str]) -> Happening:
     """Every event passes through here before anyone sees it. Only free text can hold a secret."""
     match what:
@@ -110,9 +129,27 @@ def masked(what: Happening, mask: Callable[[str], str]) -> Happening:
             return NodeCompleted(result._replace(error=error, work=result.work._replace(files=files)))
         case RetryScheduled():
             return what._replace(reason=mask(what.reason))
+        case NodeSql():
+            return what._replace(sql=mask(what.sql))
         case Notice():
             return what._replace(message=mask(what.message))
     return what
+
+
+def is_failure(what: Happening) -> bool:
+    """What `--quiet` still shows."""
+    match what:
+        case NodeCompleted(result):
+            return result.status == "failed"
+        case RunCompleted(status):
+            return status != "success"
+    return isinstance(what, Problem) and not what.code.is_warning
+
+
+def event_json(event: RunEvent) -> dict[str, object] | None:
+    """A line of NDJSON, if the event has one."""
+    named = event_fields(event.what)
+    return named and {"event": named[0], "at": event.at, "runId": event.run_id, **named[1]}
 
 
 def event_fields(what: Happening) -> tuple[str, dict[str, object]] | None:
@@ -122,6 +159,9 @@ def event_fields(what: Happening) -> tuple[str, dict[str, object]] | None:
             return "run_started", {"projectName": project, "nodeCount": len(nodes)}
         case NodeStarted(node):
             return "node_started", {"nodeId": node.id, "kind": node.kind, "name": node.name}
+        case NodeSql(node, attempt, sql):
+            text = {"sql": sql[:_LONGEST_SQL], "truncated": len(sql) > _LONGEST_SQL, "chars": len(sql)}
+            return "node_sql", {"nodeId": node.id, "kind": node.kind, "name": node.name, "attempt": attempt, **text}
         case NodeProgress(node, rows, size, batches):
             return "node_progress", {
                 "nodeId": node.id,

@@ -1,13 +1,16 @@
 """run_results.json. Each node is encoded once, and the file is those pieces joined."""
 
 import json
+import math
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from pz_pure.run.results import NodeResult, RunStatus
+from pz_pure.run.stalls import stall_of
 from pz_pure.state.entries import FULL_SCHEMA, columns_json, watermark_of
 
 _COMPACT = json.JSONEncoder(separators=(",", ":"))
+_REMOTE = ("requests", "wireBytes", "remoteMs", "throttled")
 _ALWAYS_CHEAP = 256 * 2**10
 
 
@@ -36,6 +39,7 @@ def details(result: NodeResult) -> dict[str, object]:
     caught_up = work.progress.caught_up if work.progress and not work.provenance else None
     captured = work.progress and work.progress.captured
     sent = work.delivery if work.delivery and (work.delivery.resumed or result.status != "success") else None
+    stall = stall_of(result)
     fields: dict[str, object] = {
         "delivery": sent and {"abort_semantics": "none", "rows_visible": sent.confirmed, "resumed_rows": sent.resumed},
         "provenance": work.provenance,
@@ -46,6 +50,8 @@ def details(result: NodeResult) -> dict[str, object]:
         "strategy": result.strategy and result.strategy.removesuffix("_stream"),
         "stages": stages,
         "attempts": result.attempts,
+        "remote": {key: math.ceil(value) for key, value in zip(_REMOTE, work.remote, strict=True) if value},
+        "stallHint": stall and stall.label,
         "stagedAs": work.staged_as,
         "inPlaceFiles": files,
     }

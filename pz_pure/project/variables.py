@@ -22,7 +22,12 @@ def references(doc: Doc) -> Iterator[tuple[str, Place]]:
 
 
 def unset(name: str, at: Place) -> Problem:
-    return Problem(Code.UNSET_VARIABLE, f"environment variable {name} is not set", at, f"export {name}=...")
+    return Problem(
+        Code.UNSET_VARIABLE,
+        f"environment variable {name} is not set",
+        at,
+        f"export {name}=..., or put it in the project's .env file",
+    )
 
 
 def missing(doc: Doc, environ: Mapping[str, str]) -> list[Problem]:

@@ -403,7 +403,7 @@ class _Turn:
     def give_up(self, name: str, work: Work) -> None:
         for above in self.deferred_above(name):
             self._report(above, "skipped")
-        self.end(name, "skipped", Work(duration_ms=work.duration_ms, delivery=work.delivery))
+        self.end(name, "skipped", Work(duration_ms=work.duration_ms, delivery=work.delivery, remote=work.remote))
 
     def _report(self, name: str, status: Status, work: Work | None = None, error: NodeError | None = None) -> None:
         slot = self.update(name, phase="ended", work=work or Work())

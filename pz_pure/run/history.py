@@ -6,6 +6,7 @@ from returns.result import Failure, Result, Success
 
 from pz_pure.codes import Code
 from pz_pure.problems import Place, Problem, Problems, listed
+from pz_pure.project.environments import home_folder
 from pz_pure.run.journal import Record, Request
 
 _STATE = "state of "
@@ -51,13 +52,15 @@ def unresolved(newest_first: Iterable[Record]) -> Iterator[Record]:
         )
 
 
-def _obstacle(chosen: Record, newest_first: Sequence[Record]) -> Problem | None:
+def _obstacle(chosen: Record, newest_first: Sequence[Record], env: str) -> Problem | None:
     flows = {chosen.selected.get(name.removeprefix(_STATE)) for name in undone(chosen)}
     at_stake = {target: name for name, target in chosen.sinks.items() if chosen.selected.get(name) in flows}
     for record in newest_first[: newest_first.index(chosen) + 1]:
         if record.damage:
             hint = "use `pz run`, and delete that run's directory"
-            return Problem(Code.BAD_STATE, record.damage, Place(f".pz/runs/{record.run_id}/journal.ndjson"), hint)
+            return Problem(
+                Code.BAD_STATE, record.damage, Place(f"{home_folder(env)}/runs/{record.run_id}/journal.ndjson"), hint
+            )
         written = ((record.done.keys() - record.inherited) | record.intents.keys()) if record is not chosen else ()
         if overlap := sorted(at_stake[record.sinks[name]] for name in written if record.sinks.get(name) in at_stake):
             message = f"run {record.run_id} has written {listed(overlap)} since run {chosen.run_id}"
@@ -66,7 +69,7 @@ def _obstacle(chosen: Record, newest_first: Sequence[Record]) -> Problem | None:
     return None
 
 
-def run_to_retry(newest_first: Sequence[Record], run_id: str | None) -> Result[Record | None, Problems]:
+def run_to_retry(newest_first: Sequence[Record], run_id: str | None, env: str = "") -> Result[Record | None, Problems]:
     """None if there is nothing to do. A failed `pz test`, or a run that must be refused, comes after the others."""
     if run_id is None and newest_first:
         waiting = sorted(unresolved(newest_first), key=lambda record: record.request.verb != "run")
@@ -80,7 +83,7 @@ def run_to_retry(newest_first: Sequence[Record], run_id: str | None) -> Result[R
         waiting = [chosen] if undone(chosen) or chosen.damage else []
     refusals = []
     for record in waiting:
-        if (problem := _obstacle(record, newest_first)) is None:
+        if (problem := _obstacle(record, newest_first, env)) is None:
             return Success(record)
         refusals.append(problem)
     return Failure((refusals[0],)) if refusals else Success(None)

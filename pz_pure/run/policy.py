@@ -17,6 +17,8 @@ class Transient(NamedTuple):
     """A failure that may pass. `retry_after_ms` is a wait that the server asked for."""
 
     retry_after_ms: int = 0
+    throttled: bool = False
+    """Whether the server said that requests come too fast."""
 
 
 class Again(NamedTuple):

@@ -67,6 +67,15 @@ class Operations(NamedTuple):
     throttle_wait_ms: int = 0
 
 
+class Remote(NamedTuple):
+    """A node's requests, over all its attempts. Those that overlap each count their own time."""
+
+    requests: int = 0
+    wire_bytes: int = 0
+    ms: float = 0
+    throttled: int = 0
+
+
 class Delivery(NamedTuple):
     """How far a write that cannot be undone got."""
 
@@ -94,6 +103,9 @@ class Work(NamedTuple):
     all_columns: bool = False
     """Whether a source staged every column, whatever was pushed down."""
     delivery: Delivery | None = None
+    remote: Remote = Remote()
+    requesting_ms: int = 0
+    """For how long at least one request was under way."""
 
 
 class NodeResult(NamedTuple):

@@ -39,6 +39,7 @@ class _Read(NamedTuple):
     connector: str
     connections: Connections
     stored: Payload | None
+    env: str
 
     def ask(self, question: Callable[[Capturing, ReadRequest], T]) -> Result[T, Problems]:
         load, mask = self.load, self.connections.mask
@@ -46,7 +47,10 @@ class _Read(NamedTuple):
         try:
             connector = cast("Capturing", self.connections.connectors[load.connection]())
             return Success(
-                question(connector, ReadRequest(load.entity, load.read, token=token, connection=load.connection))
+                question(
+                    connector,
+                    ReadRequest(load.entity, load.read, token=token, connection=load.connection, env=self.env),
+                )
             )
         except Exception as error:
             code, message, hint = failure_of(error, connector=True)
@@ -59,7 +63,8 @@ def _reads(
     used = (load.connection for load in loads)
     return connections_for(manifest, used, workspace.registry, workspace.directory, workspace.environ).map(
         lambda opened: [
-            _Read(load, manifest.connections[load.connection].spec.name, opened, stored.get(load.key)) for load in loads
+            _Read(load, manifest.connections[load.connection].spec.name, opened, stored.get(load.key), workspace.env)
+            for load in loads
         ]
     )
 

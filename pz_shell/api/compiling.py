@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from returns.result import Result, Success
+from returns.result import Failure, Result, Success
 
 from pz_connectors.registry import Registry
 from pz_pure.compile.calls import RunConstants
@@ -16,11 +16,14 @@ from pz_pure.compile.render import Trees
 from pz_pure.document import Value
 from pz_pure.plan.selection import Selection, refs_in, select
 from pz_pure.problems import Problems
+from pz_pure.project.environments import name_problem
 from pz_pure.project.load import load, settings_with_packages
 from pz_pure.project.model import Project
 from pz_pure.spec import Specs
+from pz_shell.store.home import Home
 from pz_shell.store.project_files import read_project
 from pz_shell.store.target import write_manifest
+from pz_shell.store.variables import read_variables
 
 EVERYTHING = Selection()
 
@@ -34,10 +37,32 @@ class Workspace:
     environ: Mapping[str, str] = field(default_factory=os.environ.copy, repr=False)
     registry: Registry = field(default_factory=Registry, repr=False)
     state_url: str | None = None
+    env: str = ""
 
     @property
     def directory(self) -> Path:
         return self.path.resolve()
+
+    @property
+    def home(self) -> Home:
+        return Home(self.directory, self.env)
+
+
+def open_project(
+    path: str | os.PathLike[str] = ".",
+    *,
+    env: str | None = None,
+    vars: Mapping[str, Value] | None = None,
+    environ: Mapping[str, str] | None = None,
+    state_url: str | None = None,
+) -> Result[Workspace, Problems]:
+    """`environ`, by default the process's, wins over the variables in `.env`, or in `.env.<env>`."""
+    if env is not None and (problem := name_problem(env)):
+        return Failure((problem,))
+    folder, given = Path(path).absolute(), os.environ if environ is None else environ
+    return read_variables(folder, env or "").map(
+        lambda own: Workspace(folder, dict(vars or {}), {**own, **given}, state_url=state_url, env=env or "")
+    )
 
 
 class Compiled(NamedTuple):

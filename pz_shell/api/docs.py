@@ -39,7 +39,7 @@ def _latest_run(workspace: Workspace) -> tuple[dict[str, Any] | None, Problems]:
     cause = stored.failure()[0]
     message = f"the page shows only a run from this machine, since {cause.message}"
     warning = Problem(Code.RUN_NOT_SHOWN, message, cause.at, f"{cause.hint}, or pass --no-run")
-    return next(results(LocalStore(workspace.directory)), None), (warning,)
+    return next(results(LocalStore(workspace.home)), None), (warning,)
 
 
 def _asset(name: str) -> str:

@@ -105,7 +105,7 @@ def _reading(
     project = load_project(workspace).value_or(None)
     secrets = secrets_of(project, workspace.environ) if project else set()
     try:
-        with ended_run(workspace.directory, run, project.engine if project else None, absent) as ended:
+        with ended_run(workspace.home, run, project.engine if project else None, absent) as ended:
             try:
                 hidden = _Hidden(redactions(ended.marks, project), secrets)
                 return stoppable(lambda: action(ended, hidden), ended.session.interrupt)

@@ -2,7 +2,7 @@
 
 import shutil
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from secrets import token_hex
 from typing import NamedTuple
@@ -21,6 +21,7 @@ from pz_shell.api.compiling import Workspace
 from pz_shell.packages.environments import PACKAGES, connectors_in, environment_of, lock_of
 from pz_shell.packages.installing import install, tools_for
 from pz_shell.packages.restored import specs_of
+from pz_shell.store.home import homes
 from pz_shell.store.locks import live_runs, locked
 from pz_shell.store.project_files import read_project
 
@@ -96,7 +97,8 @@ def _restore(workspace: Workspace, package: Package, old: Pin | None, mode: Mode
 def _prune(project: Path, lock: Lock) -> None:
     """A live run may still start processes in the environments that it began with."""
     needed = {environment_of(project, name, pin) for name, pin in lock.items()}
-    with live_runs(project) as live:
+    with ExitStack() as stack:
+        live = [run for home in homes(project) for run in stack.enter_context(live_runs(home.folder))]
         unused = [] if live else [path for path in (project / PACKAGES).iterdir() if path.is_dir()]
     for path in set(unused) - needed:
         shutil.rmtree(path.rename(path.with_name(f".old-{token_hex(4)}")), ignore_errors=True)

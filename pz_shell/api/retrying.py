@@ -86,7 +86,7 @@ def _choose(store: LocalStore, run_id: str | None) -> Result[Record | None, Prob
     if not (ids := store.run_ids()):
         return run_to_retry([], run_id)
     with store.live_runs() as live:
-        chosen = run_to_retry(list(records(store, ids)), run_id)
+        chosen = run_to_retry(list(records(store, ids)), run_id, store.home.env)
     if (record := chosen.value_or(None)) and record.run_id in live:
         return Failure(
             (

@@ -19,10 +19,10 @@ from pz_pure.state.entries import Baseline, Change, Token, Watermark, baseline_o
 from pz_shell.api.compiling import Workspace
 from pz_shell.api.stores import using_store, when_idle
 from pz_shell.store.history import results
-from pz_shell.store.local import STATE, LocalStore
+from pz_shell.store.local import LocalStore
 from pz_shell.store.runs import timestamp
 
-_AUDIT = STATE / "audit.jsonl"
+_AUDIT = "audit.jsonl"
 
 
 class Recorded(NamedTuple):
@@ -51,8 +51,8 @@ def _history(store: LocalStore, key: str) -> list[Recorded]:
     return found
 
 
-def _audit(project: Path, key: str) -> list[Mapping[str, str]]:
-    lines = (project / _AUDIT).read_bytes().splitlines() if (project / _AUDIT).exists() else []
+def _audit(file: Path, key: str) -> list[Mapping[str, str]]:
+    lines = file.read_bytes().splitlines() if file.exists() else []
     found = []
     for line in reversed(lines):
         with suppress(ValueError, AttributeError):  # A torn line.
@@ -63,7 +63,7 @@ def _audit(project: Path, key: str) -> list[Mapping[str, str]]:
 def show(workspace: Workspace, key: str | None = None) -> Result[Shown, Problems]:
     def shown(store: LocalStore) -> Result[Shown, Problems]:
         marks, tokens = store.read("watermarks"), store.read("sync-state")
-        history, audit = (_history(store, key), _audit(store.project, key)) if key else ([], [])
+        history, audit = (_history(store, key), _audit(store.home.state / _AUDIT, key)) if key else ([], [])
         if key and key not in marks and key not in tokens and not history and not audit:
             return Failure((edits.no_such_key(key, {**marks, **tokens}),))
         return Success(
@@ -105,8 +105,8 @@ def apply(workspace: Workspace, edit: Edit, reason: str | None = None) -> Result
 
     def audited(store: LocalStore) -> Result[None, Problems]:
         store.swap(edit.change)
-        (store.project / STATE).mkdir(parents=True, exist_ok=True)
-        with (store.project / _AUDIT).open("ab+") as file:
+        store.home.state.mkdir(parents=True, exist_ok=True)
+        with (store.home.state / _AUDIT).open("ab+") as file:
             torn = file.tell() and os.pread(file.fileno(), 1, file.tell() - 1) != b"\n"
             file.write(b"\n" * bool(torn) + edit.audit_line(timestamp(), reason).encode() + b"\n")
             file.flush()

@@ -80,9 +80,9 @@ def _opened(workspace: Workspace, stack: ExitStack) -> LocalStore:
         from pz_shell.store.http import HttpStore
 
         _raise_any([problem] if (problem := url_problem(backend.url)) else [])
-        return HttpStore(workspace.directory, backend, workspace.environ.get(TOKEN))
+        return HttpStore(workspace.home, backend, workspace.environ.get(TOKEN))
     if backend is None:
-        return LocalStore(workspace.directory)
+        return LocalStore(workspace.home)
     if not (name and isinstance(name.value, Scalar)):
         raise StoreError(Problem(Code.BAD_YAML, "project.yml needs 'name'", doc.at, "add it; state is kept under it"))
     return _in_database(workspace, name.value.text, backend, stack)
@@ -134,4 +134,4 @@ def _in_database(workspace: Workspace, project: str, backend: InDatabase, stack:
         link = stack.enter_context(database.briefly(True))
     except ConnectorError as error:
         raise store_error(error, mask) from None
-    return DatabaseStore(workspace.directory, project, backend, link, mask)
+    return DatabaseStore(workspace.home, project, backend, link, mask)

@@ -32,7 +32,7 @@ from pz_shell.execute.connections import Connections, connections_for
 from pz_shell.execute.failures import failure_of
 from pz_shell.execute.source import unchanged
 from pz_shell.store.history import records
-from pz_shell.store.local import RUNS, LocalStore
+from pz_shell.store.local import LocalStore
 from pz_shell.store.machine import available_memory
 from pz_shell.store.runs import STAGING
 from pz_shell.workbench.duck import open_staging
@@ -61,7 +61,7 @@ def compared_rows(
                     for name in planned.displaced if part is planned.head else ():
                         session.rows(f"ALTER TABLE {staged(name)} RENAME TO {identifier(f'base {name}')}")
                     if earlier:
-                        part = _from_run(part, earlier, workspace.directory, session)
+                        part = _from_run(part, earlier, workspace.home.runs, session)
                     if failure := run_aside(part, part.steps, workbench, scratch, own):
                         raise Refusal(
                             failure.code, mask(f"in {label}, {failure.message}"), None, mask(failure.hint or "")
@@ -111,13 +111,13 @@ def _run(run_id: str, planned: Trial, store: LocalStore) -> Result[Record | None
     return Failure((Problem(Code.NO_RUN, f"run {run_id} has no journal", None, "pick another; see `pz runs`"),))
 
 
-def _from_run(part: Plan, earlier: Record, project: Path, session: Session) -> Plan:
+def _from_run(part: Plan, earlier: Record, runs: Path, session: Session) -> Plan:
     """Copies the part's sources, and returns what is left to build."""
     sources = part.manifest.sources(part.steps)
     for name, entry in ((name, earlier.staged[name]) for name in sources):
         try:
             whole = all(map(unchanged, entry.files))
-            whole = whole and session.copy_table(project / RUNS / entry.run_id / STAGING, name) == entry.rows
+            whole = whole and session.copy_table(runs / entry.run_id / STAGING, name) == entry.rows
         except SqlError:
             whole = False
         if not whole:

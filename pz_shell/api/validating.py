@@ -141,7 +141,9 @@ def _live_columns(
     known = {name: reported_type(kind) for name, kind in baseline if kind != "VARCHAR"}
     request = ReadRequest(load.entity, load.read, native=step.strategy == "native_scan", only_columns=True)
     with lone_job(workspace.directory) as job:
-        request = request._replace(known=tuple(Column(*each) for each in known.items()), connection=load.connection)
+        request = request._replace(
+            known=tuple(Column(*each) for each in known.items()), connection=load.connection, env=workspace.env
+        )
         if isinstance(load.read.sync, Capture):  # This also checks the prerequisites.
             data: Scan | Stream = cast("Capturing", connector).capture(request, job, None).stream
         else:

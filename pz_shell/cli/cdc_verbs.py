@@ -17,7 +17,7 @@ def _event(name: str, **fields: object) -> None:
     say(json.dumps({"event": name, "at": timestamp(), **fields}, separators=(",", ":")))
 
 
-def cdc_status(*, project: str = ".", state_url: str = UNSET, log_format: str = "text") -> int:
+def cdc_status(*, project: str = ".", env: str = UNSET, state_url: str = UNSET, log_format: str = "text") -> int:
     """Show where each change-captured read stands, and how much log it holds back.
 
     The exit code is 1 if any is unhealthy, which includes one that has not run yet.
@@ -52,10 +52,10 @@ def cdc_status(*, project: str = ".", state_url: str = UNSET, log_format: str = 
             say("\n".join([table(rows), *details]) if found else "no read has sync mode cdc")
         return int(not all(each.health.healthy for each in found))
 
-    return finish(cdc.status(workspace_at(project, state_url)), show)
+    return finish(cdc.status(workspace_at(project, env, state_url)), show)
 
 
-def cdc_drop(*keys: str, project: str = ".", state_url: str = UNSET, log_format: str = "text") -> int:
+def cdc_drop(*keys: str, project: str = ".", env: str = UNSET, state_url: str = UNSET, log_format: str = "text") -> int:
     """Stop capturing a read's changes: drop its slot, and forget its token.
 
     Takes one KEY, which is CONNECTION.ENTITY. The next run starts with a new snapshot.
@@ -84,4 +84,4 @@ def cdc_drop(*keys: str, project: str = ".", state_url: str = UNSET, log_format:
         else:
             say("\n".join([f"{dataset}: the token is cleared" + f", and {name} is dropped" * on_server, *remediation]))
 
-    return finish(cdc.drop(workspace_at(project, state_url), keys[0]), show)
+    return finish(cdc.drop(workspace_at(project, env, state_url), keys[0]), show)

@@ -1,7 +1,7 @@
 """What the verbs share. Each parses its arguments, calls the API and prints, and imports late to start quickly."""
 
+import os
 from collections.abc import Callable, Iterable
-from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 from clize import ArgumentError
@@ -34,18 +34,30 @@ def finish(result: Result[T, Problems], show: Callable[[T], int | None]) -> int:
     return (show(result.unwrap()) or 0) if isinstance(result, Success) else refuse(result.failure())
 
 
-def workspace_at(project: str, state_url: str = UNSET) -> "Workspace":
-    from pz_shell.api.compiling import Workspace
-
-    return Workspace(Path(project), state_url=None if state_url == UNSET else state_url)
+class Refused(Exception):
+    """Ends a verb with exit code 2. Its arguments are the problems."""
 
 
-def workspace_of(project: str, variables: str, state_url: str = UNSET) -> "Result[Workspace, Problems]":
+def workspace_at(project: str, env: str, state_url: str = UNSET) -> "Workspace":
+    """The process is pz's own, so drivers may see their variables from `.env` too."""
+    from pz_pure.project.environments import for_libraries
+    from pz_shell.api.compiling import open_project
+
+    opened = open_project(
+        project, env=None if env == UNSET else env, state_url=None if state_url == UNSET else state_url
+    )
+    if (workspace := opened.value_or(None)) is None:
+        raise Refused(*opened.failure())
+    os.environ.update(for_libraries(workspace.environ))
+    return workspace
+
+
+def workspace_of(project: str, env: str, variables: str, state_url: str = UNSET) -> "Result[Workspace, Problems]":
     from dataclasses import replace
 
     from pz_pure.project.settings import parse_vars
 
-    return parse_vars(variables).map(lambda values: replace(workspace_at(project, state_url), vars=values))
+    return parse_vars(variables).map(lambda values: replace(workspace_at(project, env, state_url), vars=values))
 
 
 def selection_of(select: str, names: tuple[str, ...] = (), everything: bool = False) -> "Selection":

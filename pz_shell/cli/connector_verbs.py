@@ -6,7 +6,9 @@ from pz_shell.cli.common import UNSET, finish, usage, warn, workspace_at, worksp
 from pz_shell.report.output import say
 
 
-def restore(*packages: str, project: str = ".", update: bool = False, add_platform: bool = False) -> int:
+def restore(
+    *packages: str, project: str = ".", env: str = UNSET, update: bool = False, add_platform: bool = False
+) -> int:
     """Install the connector packages that project.yml lists.
 
     Each gets its own environment under .pz/packages, and is pinned with hashes in pz.lock.json. A package that is
@@ -29,11 +31,11 @@ def restore(*packages: str, project: str = ".", update: bool = False, add_platfo
     if update and add_platform:
         return usage("--update moves versions, and --add-platform keeps them", "use one at a time")
     return finish(
-        restoring.restore(workspace_at(project), update=update, only=packages, add_platform=add_platform), show
+        restoring.restore(workspace_at(project, env), update=update, only=packages, add_platform=add_platform), show
     )
 
 
-def connectors(*, project: str = ".", vars: str = "{}") -> int:
+def connectors(*, project: str = ".", env: str = UNSET, vars: str = "{}") -> int:
     """List the installed and restored connectors, and what they can do.
 
     Examples:
@@ -48,10 +50,10 @@ def connectors(*, project: str = ".", vars: str = "{}") -> int:
         warn(found[1])
         return 2 if found[1] else 0
 
-    return finish(workspace_of(project, vars).map(api.available), show)
+    return finish(workspace_of(project, env, vars).map(api.available), show)
 
 
-def connector_test(target: str, *, config: str = UNSET, project: str = ".") -> int:
+def connector_test(target: str, *, config: str = UNSET, project: str = ".", env: str = UNSET) -> int:
     """Run the conformance suite on a connector.
 
     TARGET is a name that `pz connectors` lists, or a package's folder, wheel or sdist. The suite writes entities whose
@@ -71,4 +73,6 @@ def connector_test(target: str, *, config: str = UNSET, project: str = ".") -> i
         say(f"{passed} passed, {failed} failed, {skipped} skipped")
         return int(failed > 0)
 
-    return finish(test_connector(workspace_at(project), target, None if config == UNSET else Path(config), tell), show)
+    return finish(
+        test_connector(workspace_at(project, env), target, None if config == UNSET else Path(config), tell), show
+    )

@@ -21,6 +21,7 @@ def preview(
     node: str,
     *,
     project: str = ".",
+    env: str = UNSET,
     run: str = UNSET,
     run_dir: str = UNSET,
     fresh: bool = False,
@@ -50,13 +51,13 @@ def preview(
     if fresh:
         from pz_shell.api.previewing import preview_fresh
 
-        result = workspace_of(project, "{}" if vars == UNSET else vars).bind(
+        result = workspace_of(project, env, "{}" if vars == UNSET else vars).bind(
             lambda workspace: preview_fresh(workspace, node, most, rows)
         )
     else:
         from pz_shell.api import looking
 
-        result = looking.preview(workspace_at(project), node, _which(run, run_dir), most)
+        result = looking.preview(workspace_at(project, env), node, _which(run, run_dir), most)
     if isinstance(result, Failure):
         return _refuse(result.failure(), json)
     if isinstance(shown := result.unwrap(), NodeError):
@@ -71,6 +72,7 @@ def preview(
 def staging_query(
     *,
     project: str = ".",
+    env: str = UNSET,
     run: str = UNSET,
     run_dir: str = UNSET,
     sql: str = "",
@@ -93,7 +95,7 @@ def staging_query(
         return _refuse((Problem(code, "give one of --run ID and --run-dir PATH", None, _WHICH_RUN),), json)
     if not sql.strip():
         return _refuse((Problem(code, "there is no query", None, "add --sql 'select * from staging.NAME'"),), json)
-    result = looking.staging_query(workspace_at(project), sql, _which(run, run_dir), most)
+    result = looking.staging_query(workspace_at(project, env), sql, _which(run, run_dir), most)
     if isinstance(result, Failure):
         return _refuse(result.failure(), json)
     run_id, sample, masked = result.unwrap()

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 def diff(
     *,
     project: str = ".",
+    env: str = UNSET,
     vars: str = "{}",
     base: str = "HEAD",
     format: str = "text",
@@ -48,5 +49,6 @@ def diff(
 
     run_id = None if run == UNSET else run
     return finish(
-        workspace_of(project, vars, state_url).bind(lambda w: diffing.diff(w, base, data=data, run_id=run_id)), show
+        workspace_of(project, env, vars, state_url).bind(lambda w: diffing.diff(w, base, data=data, run_id=run_id)),
+        show,
     )

@@ -14,7 +14,13 @@ _FORMATS = ("text", "json", "mermaid")
 
 
 def lineage(
-    around: str = UNSET, *, project: str = ".", vars: str = "{}", column: str = UNSET, format: str = "text"
+    around: str = UNSET,
+    *,
+    project: str = ".",
+    env: str = UNSET,
+    vars: str = "{}",
+    column: str = UNSET,
+    format: str = "text",
 ) -> int:
     """Trace nodes and columns from source to sink, and back.
 
@@ -39,10 +45,10 @@ def lineage(
             say(formats.as_json(traced.tables) if format == "json" else formats.as_text(traced.tables))
 
     asked = (None if each == UNSET else each for each in (around, column))
-    return finish(workspace_of(project, vars).bind(lambda workspace: api.lineage(workspace, *asked)), show)
+    return finish(workspace_of(project, env, vars).bind(lambda workspace: api.lineage(workspace, *asked)), show)
 
 
-def docs(*, project: str = ".", vars: str = "{}", output: str = UNSET, no_run: bool = False) -> int:
+def docs(*, project: str = ".", env: str = UNSET, vars: str = "{}", output: str = UNSET, no_run: bool = False) -> int:
     """Write the project's graph as one HTML page that works offline.
 
     The page has each node's SQL, columns, lineage and checks, and the latest run. It needs no credentials.
@@ -59,4 +65,4 @@ def docs(*, project: str = ".", vars: str = "{}", output: str = UNSET, no_run: b
         say(f"wrote {shown} ({f'with run {page.run_id}' if page.run_id else 'with no run'})")
 
     file = None if output == UNSET else Path(output)
-    return finish(workspace_of(project, vars).bind(lambda workspace: api.docs(workspace, file, not no_run)), show)
+    return finish(workspace_of(project, env, vars).bind(lambda workspace: api.docs(workspace, file, not no_run)), show)

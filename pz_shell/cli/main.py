@@ -34,7 +34,7 @@ def dispatch(arguments: Sequence[str]) -> int:
     from pz_pure.codes import Code
     from pz_pure.problems import Problem, suggest
     from pz_shell.cli import manual
-    from pz_shell.cli.common import refuse
+    from pz_shell.cli.common import Refused, refuse
     from pz_shell.cli.verbs import VERBS
     from pz_shell.report.output import complain, say
 
@@ -60,6 +60,8 @@ def dispatch(arguments: Sequence[str]) -> int:
             return int(Clize(VERBS[verb], help_names=())(f"pz {verb}", *rest))
         except ArgumentError as error:
             return refuse([Problem(Code.USAGE, error.message, None, f"see `pz {verb} --help`")])
+        except Refused as refused:
+            return refuse(refused.args)
         except Exception as error:
             from pz_shell.execute.failures import failure_of
 

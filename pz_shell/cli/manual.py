@@ -7,6 +7,9 @@ from pz_shell.report.output import table
 
 FLAGS = {
     "project": ("--project DIR", "the project's directory (default: the current one)"),
+    "env": ("--env NAME", "take variables from .env.NAME, and use that environment's own state, runs and locks"),
+    "quiet": ("--quiet", "print only failures"),
+    "log_sql": ("--log-sql", "with --log-format json, an event with the SQL of each pipeline and custom check"),
     "state_url": ("--state-url URL", "keep the state on this HTTP server, whatever `state:` says"),
     "vars": ("--vars JSON", "a JSON object whose values override `vars:`"),
     "select": (

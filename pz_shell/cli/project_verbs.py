@@ -39,7 +39,9 @@ def init(name: str = "", *, template: Annotated[str, Clize["t"]] = "minimal", li
     )
 
 
-def validate(*, project: str = ".", vars: str = "{}", connect: bool = False, no_lock_check: bool = False) -> int:
+def validate(
+    *, project: str = ".", env: str = UNSET, vars: str = "{}", connect: bool = False, no_lock_check: bool = False
+) -> int:
     """Check the project without moving any data.
 
     Checks every option, template and dependency, then binds each query against empty tables.
@@ -56,10 +58,12 @@ def validate(*, project: str = ".", vars: str = "{}", connect: bool = False, no_
             say(f"note: only parsed, as a source has no `columns` or a PIVOT needs data: {listed(result.unbound)}")
         say(f"validation passed ({result.pipelines} pipelines, {result.connections} connections checked)")
 
-    return finish(workspace_of(project, vars).bind(lambda workspace: validating.validate(workspace, connect)), show)
+    return finish(
+        workspace_of(project, env, vars).bind(lambda workspace: validating.validate(workspace, connect)), show
+    )
 
 
-def compile(*, project: str = ".", vars: str = "{}", select: str = UNSET) -> int:
+def compile(*, project: str = ".", env: str = UNSET, vars: str = "{}", select: str = UNSET) -> int:
     """Render the SQL and build the graph.
 
     Writes manifest.json and compiled/ under .pz/target, for the whole project. It needs no credentials.
@@ -76,13 +80,15 @@ def compile(*, project: str = ".", vars: str = "{}", select: str = UNSET) -> int
         say(f"compiled {len(compiled.manifest.nodes)} nodes{chosen} (.pz/target/manifest.json)")
 
     return finish(
-        workspace_of(project, vars).bind(lambda workspace: compiling.compile(workspace, selection_of(select))), show
+        workspace_of(project, env, vars).bind(lambda workspace: compiling.compile(workspace, selection_of(select))),
+        show,
     )
 
 
 def plan(
     *names: str,
     project: str = ".",
+    env: str = UNSET,
     vars: str = "{}",
     select: str = UNSET,
     all: bool = False,
@@ -104,10 +110,10 @@ def plan(
         say(plan_text(planned))
 
     chosen = selection_of(select, names, all)
-    return finish(workspace_of(project, vars).bind(lambda workspace: planning.plan(workspace, chosen)), show)
+    return finish(workspace_of(project, env, vars).bind(lambda workspace: planning.plan(workspace, chosen)), show)
 
 
-def ls(*, project: str = ".", vars: str = "{}", select: str = UNSET) -> int:
+def ls(*, project: str = ".", env: str = UNSET, vars: str = "{}", select: str = UNSET) -> int:
     """List the nodes, parents first.
 
     Examples:
@@ -122,5 +128,5 @@ def ls(*, project: str = ".", vars: str = "{}", select: str = UNSET) -> int:
         say(table([("kind", "name", "tags"), *((snake_kind(n), n.name, ",".join(n.tags)) for n in compiled.nodes)]))
 
     return finish(
-        workspace_of(project, vars).bind(lambda workspace: compiling.ls(workspace, selection_of(select))), show
+        workspace_of(project, env, vars).bind(lambda workspace: compiling.ls(workspace, selection_of(select))), show
     )

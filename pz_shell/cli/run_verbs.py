@@ -1,7 +1,5 @@
 """The verbs that run nodes."""
 
-import os
-import sys
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Annotated, TypeVar
@@ -10,8 +8,9 @@ from clize import Clize, parameters
 from returns.result import Result
 
 from pz_pure.problems import Problems, listed
-from pz_shell.cli.common import UNSET, finish, selection_of, usage, wants_json, whole_number, workspace_of
-from pz_shell.report.output import Relay, View, complain, say
+from pz_shell.cli.common import UNSET, finish, selection_of, usage, whole_number, workspace_of
+from pz_shell.cli.printing import Printing, printing_of
+from pz_shell.report.output import Relay
 
 if TYPE_CHECKING:
     from pz_shell.api.compiling import Workspace
@@ -24,6 +23,7 @@ _Repeated = Annotated[Sequence[str], Clize[parameters.multi(), str]]
 def run(
     *names: str,
     project: str = ".",
+    env: str = UNSET,
     state_url: str = UNSET,
     vars: str = "{}",
     select: str = UNSET,
@@ -35,6 +35,8 @@ def run(
     from_: str = UNSET,
     to: str = UNSET,
     log_format: str = "text",
+    log_sql: bool = False,
+    quiet: bool = False,
     no_lock_check: bool = False,
 ) -> int:
     """Load the sources, run the pipelines and checks, and write the sinks.
@@ -59,30 +61,30 @@ def run(
     most = whole_number("100" if max_runs == UNSET else max_runs, 1)
     if most is None or (max_runs != UNSET and not until_caught_up):
         return usage("--max-runs takes a number of at least 1, and needs --until-caught-up", "see `pz run --help`")
+    printing, workspace = printing_of(log_format, quiet, log_sql), workspace_of(project, env, vars, state_url)
     if not until_caught_up:
         once = partial(running.run, full_refresh=full_refresh, cursor_range=span)
-        return finish(
-            _watched(lambda w, c: once(w, chosen, c), project, state_url, vars, log_format, fail_fast), _exit_code
-        )
+        return finish(_watched(lambda w, c: once(w, chosen, c), workspace, printing, fail_fast), _exit_code)
 
     def show(passes: running.Passes) -> int:
-        _note(f"note: until-caught-up: {passes.number} pass(es); {passes.reason}", log_format)
+        printing.note(f"note: until-caught-up: {passes.number} pass(es); {passes.reason}")
         return passes.exit_code
 
     repeatedly = partial(running.run_until_caught_up, full_refresh=full_refresh, max_runs=most)
-    return finish(
-        _watched(lambda w, c: repeatedly(w, chosen, c), project, state_url, vars, log_format, fail_fast), show
-    )
+    return finish(_watched(lambda w, c: repeatedly(w, chosen, c), workspace, printing, fail_fast), show)
 
 
 def test(
     *,
     project: str = ".",
+    env: str = UNSET,
     state_url: str = UNSET,
     vars: str = "{}",
     select: str = UNSET,
     unit: bool = False,
     log_format: str = "text",
+    log_sql: bool = False,
+    quiet: bool = False,
     no_lock_check: bool = False,
 ) -> int:
     """Run the checks, and what they need, without writing any sink or state.
@@ -95,18 +97,17 @@ def test(
     if unit:
         from pz_shell.cli.unit_report import test_units
 
-        return test_units(project, vars, select, log_format)
+        return test_units(project, env, vars, select, log_format, quiet)
     from pz_shell.api import running
 
-    return finish(
-        _watched(lambda w, c: running.test(w, selection_of(select), c), project, state_url, vars, log_format),
-        _exit_code,
-    )
+    printing, workspace = printing_of(log_format, quiet, log_sql), workspace_of(project, env, vars, state_url)
+    return finish(_watched(lambda w, c: running.test(w, selection_of(select), c), workspace, printing), _exit_code)
 
 
 def retry(
     *,
     project: str = ".",
+    env: str = UNSET,
     state_url: str = UNSET,
     run: str = UNSET,
     fail_fast: bool = False,
@@ -114,6 +115,8 @@ def retry(
     assume_committed: _Repeated = (),
     assume_not_committed: _Repeated = (),
     log_format: str = "text",
+    log_sql: bool = False,
+    quiet: bool = False,
     no_lock_check: bool = False,
 ) -> int:
     """Finish a run that failed, crashed or was cancelled.
@@ -131,60 +134,40 @@ def retry(
     if len(told) < len(assume_committed) + len(assume_not_committed):
         return usage("a sink is named twice", "say once whether it committed")
 
+    printing = printing_of(log_format, quiet, log_sql)
+
     def show(retried: retrying.Retried) -> int:
         if retried.outcome is None:
-            _note(f"nothing to retry (run {retried.newest} succeeded)", log_format)
+            printing.note(f"nothing to retry (run {retried.newest} succeeded)")
         elif retried.outcome.behind:
-            _note("note: a window has not caught up; `pz run --until-caught-up` goes on from here", log_format)
+            printing.note("note: a window has not caught up; `pz run --until-caught-up` goes on from here")
         if retried.waiting:
-            _note(
+            printing.note(
                 f"note: other runs also have work undone; see `pz retry --run ID` for {listed(retried.waiting, 5)}",
-                log_format,
             )
         return retried.outcome.exit_code if retried.outcome else 0
 
     again = partial(retrying.retry, run_id=None if run == UNSET else run, full_refresh=full_refresh, committed=told)
-    return finish(_watched(again, project, state_url, "{}", log_format, fail_fast), show)
+    return finish(_watched(again, workspace_of(project, env, "{}", state_url), printing, fail_fast), show)
 
 
 def _exit_code(outcome: "Outcome") -> int:
     return outcome.exit_code
 
 
-def _note(text: str, log_format: str) -> None:
-    (complain if log_format == "json" else say)(text)
-
-
-def _view(log_format: str) -> View:
-    if wants_json(log_format):
-        from pz_shell.report.ndjson import NdjsonView
-
-        return NdjsonView()
-    if sys.stdout and sys.stdout.isatty() and "CI" not in os.environ and os.environ.get("TERM") != "dumb":
-        from pz_shell.report.live import LiveView
-
-        return LiveView()
-    from pz_shell.report.plain import PlainView
-
-    return PlainView()
-
-
 def _watched(
     verb: "Callable[[Workspace, Controls], Result[T, Problems]]",
-    project: str,
-    state_url: str,
-    variables: str,
-    log_format: str,
+    workspace: "Result[Workspace, Problems]",
+    printing: Printing,
     fail_fast: bool = False,
 ) -> Result[T, Problems]:
     """Calls the verb with its events shown and signals heard."""
     from pz_shell.api.running import Controls
     from pz_shell.cli.signals import StopRequest
 
-    stop, relay = StopRequest(), Relay(_view(log_format))
+    stop, relay = StopRequest(), Relay(printing.view())
+    controls = Controls(fail_fast, relay, stop.made, stop.listen, log_sql=printing.log_sql)
     try:
-        return workspace_of(project, variables, state_url).bind(
-            lambda w: verb(w, Controls(fail_fast, relay, stop.made, stop.listen))
-        )
+        return workspace.bind(lambda opened: verb(opened, controls))
     finally:
         relay.finish(give_up=stop.made)

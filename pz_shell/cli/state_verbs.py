@@ -32,7 +32,9 @@ def _logged(text: str | None) -> str:
     return mark.shown if (mark := parse_mark(text or "")) else "(none)"
 
 
-def runs(*, project: str = ".", state_url: str = UNSET, json: bool = False, limit: str = UNSET) -> int:
+def runs(
+    *, project: str = ".", env: str = UNSET, state_url: str = UNSET, json: bool = False, limit: str = UNSET
+) -> int:
     """List the runs, newest first.
 
     Examples:
@@ -70,12 +72,13 @@ def runs(*, project: str = ".", state_url: str = UNSET, json: bool = False, limi
         if not json:
             say(table(rows) if summaries else "no runs found")
 
-    return finish(housekeeping.runs(workspace_at(project, state_url), most), show)
+    return finish(housekeeping.runs(workspace_at(project, env, state_url), most), show)
 
 
 def clean(
     *,
     project: str = ".",
+    env: str = UNSET,
     state_url: str = UNSET,
     keep_last: str = UNSET,
     older_than: str = UNSET,
@@ -99,14 +102,14 @@ def clean(
     if kept is None or (older_than != UNSET and not age):
         return usage("the value is not valid", "write it like --keep-last 5 or --older-than 30d", Code.CLEAN_VALUE)
     swept = housekeeping.clean(
-        workspace_at(project, state_url), keep_last=kept, older_than_ms=age, purge=purge, dry_run=dry_run
+        workspace_at(project, env, state_url), keep_last=kept, older_than_ms=age, purge=purge, dry_run=dry_run
     )
     return finish(
         swept, lambda result: say(swept_line(result, "dry run: would have cleaned" if dry_run else "cleaned"))
     )
 
 
-def state_show(only: str = "", *, project: str = ".", state_url: str = UNSET) -> int:
+def state_show(only: str = "", *, project: str = ".", env: str = UNSET, state_url: str = UNSET) -> int:
     """Show the watermarks and sync tokens.
 
     KEY is CONNECTION.ENTITY. With it, also shows the value that each run arrived at, and the edits made by hand.
@@ -117,7 +120,7 @@ def state_show(only: str = "", *, project: str = ".", state_url: str = UNSET) ->
     """
     from pz_shell.api import state
 
-    result = state.show(workspace_at(project, state_url), only or None)
+    result = state.show(workspace_at(project, env, state_url), only or None)
     if isinstance(result, Failure):
         return 1 if refuse(result.failure()) and result.failure()[0].code is Code.BAD_STATE else 2
     watermarks, tokens, history, edits = result.unwrap()
@@ -147,7 +150,7 @@ def state_show(only: str = "", *, project: str = ".", state_url: str = UNSET) ->
 
 
 def _confirm(
-    proposed: "Result[Edit, Problems]", project: str, state_url: str, reason: str, dry_run: bool, yes: bool
+    proposed: "Result[Edit, Problems]", project: str, env: str, state_url: str, reason: str, dry_run: bool, yes: bool
 ) -> int:
     from pz_shell.api import state
 
@@ -160,7 +163,7 @@ def _confirm(
         if dry_run or not (yes or sys.stdin.readline().strip().lower() in ("y", "yes")):
             say("nothing was changed")
             return 0
-        return finish(state.apply(workspace_at(project, state_url), edit, reason or None), lambda _: say("done"))
+        return finish(state.apply(workspace_at(project, env, state_url), edit, reason or None), lambda _: say("done"))
 
     return finish(proposed, ask)
 
@@ -169,6 +172,7 @@ def state_set(
     key: str,
     *,
     project: str = ".",
+    env: str = UNSET,
     state_url: str = UNSET,
     value: str = "",
     cursor: str = "",
@@ -188,8 +192,9 @@ def state_set(
     if not value:
         return usage("--value is missing", "give the new watermark", Code.STATE_ARGUMENTS)
     return _confirm(
-        state.propose_set(workspace_at(project, state_url), key, value, cursor or None, type or None),
+        state.propose_set(workspace_at(project, env, state_url), key, value, cursor or None, type or None),
         project,
+        env,
         state_url,
         reason,
         dry_run,
@@ -201,6 +206,7 @@ def state_rollback(
     key: str,
     *,
     project: str = ".",
+    env: str = UNSET,
     state_url: str = UNSET,
     to_run: str = "",
     reason: str = "",
@@ -217,12 +223,25 @@ def state_rollback(
     if not to_run:
         return usage("--to-run is missing", f"pick a run from `pz state show {key}`", Code.STATE_ARGUMENTS)
     return _confirm(
-        state.propose_rollback(workspace_at(project, state_url), key, to_run), project, state_url, reason, dry_run, yes
+        state.propose_rollback(workspace_at(project, env, state_url), key, to_run),
+        project,
+        env,
+        state_url,
+        reason,
+        dry_run,
+        yes,
     )
 
 
 def state_clear(
-    key: str, *, project: str = ".", state_url: str = UNSET, reason: str = "", dry_run: bool = False, yes: bool = False
+    key: str,
+    *,
+    project: str = ".",
+    env: str = UNSET,
+    state_url: str = UNSET,
+    reason: str = "",
+    dry_run: bool = False,
+    yes: bool = False,
 ) -> int:
     """Remove a watermark, so that the next run reads everything.
 
@@ -232,11 +251,11 @@ def state_clear(
     from pz_shell.api import state
 
     return _confirm(
-        state.propose_clear(workspace_at(project, state_url), key), project, state_url, reason, dry_run, yes
+        state.propose_clear(workspace_at(project, env, state_url), key), project, env, state_url, reason, dry_run, yes
     )
 
 
-def schema_accept(*keys: str, project: str = ".", state_url: str = UNSET) -> int:
+def schema_accept(*keys: str, project: str = ".", env: str = UNSET, state_url: str = UNSET) -> int:
     """Make the columns that sources showed last their drift baseline.
 
     With no KEY, accepts every source that differs. It opens no connection.
@@ -251,4 +270,4 @@ def schema_accept(*keys: str, project: str = ".", state_url: str = UNSET) -> int
         lines = [f"{key}: {change}" for key, changes in accepted.items() for change in changes]
         say("\n".join([*lines, f"accepted {len(lines)} schema change(s)" if lines else "nothing to accept"]))
 
-    return finish(state.accept_schemas(workspace_at(project, state_url), keys), show)
+    return finish(state.accept_schemas(workspace_at(project, env, state_url), keys), show)

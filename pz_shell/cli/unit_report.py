@@ -10,14 +10,17 @@ from pz_shell.cli.common import finish, selection_of, wants_json, warn, workspac
 from pz_shell.report.output import complain, say, table
 
 
-def test_units(project: str, variables: str, select: str, log_format: str) -> int:
+def test_units(project: str, env: str, variables: str, select: str, log_format: str, quiet: bool) -> int:
     as_json = wants_json(log_format)
 
     def each(verdict: Verdict) -> None:
-        say(verdict_json(verdict) if as_json else verdict_text(verdict))
+        if verdict.problems or not quiet:
+            say(verdict_json(verdict) if as_json else verdict_text(verdict))
 
     def last(tested: Tested) -> int:
-        warn(tested.warnings)
+        if quiet and not tested.failed:
+            return 0
+        warn(() if quiet else tested.warnings)
         if not tested.verdicts:
             complain("note: no selected pipeline has `tests:` in its sidecar")
         counts = {"passed": len(tested.verdicts) - tested.failed, "failed": tested.failed}
@@ -26,7 +29,7 @@ def test_units(project: str, variables: str, select: str, log_format: str) -> in
         return int(tested.failed > 0)
 
     chosen = selection_of(select)
-    return finish(workspace_of(project, variables).bind(lambda w: unit_testing.test_units(w, chosen, each)), last)
+    return finish(workspace_of(project, env, variables).bind(lambda w: unit_testing.test_units(w, chosen, each)), last)
 
 
 def verdict_text(verdict: Verdict) -> str:

@@ -14,7 +14,8 @@ from pz_pure.samples.marks import MARKS, Marks, parse_marks
 from pz_pure.sqltext import staged
 from pz_shell.execute.source import unchanged
 from pz_shell.store import locks
-from pz_shell.store.local import JOURNAL, RUNS, LocalStore
+from pz_shell.store.home import Home
+from pz_shell.store.local import JOURNAL, LocalStore
 from pz_shell.store.runs import STAGING
 from pz_shell.workbench.protocol import Session
 from pz_shell.workbench.sealed import modest_workbench, seal
@@ -34,30 +35,30 @@ class EndedRun(NamedTuple):
 
 
 def _is_live(folder: Path) -> bool:
-    project = folder.parent.parent.parent
-    if not (project / locks.LIVE / f"{folder.name}.json").exists():
+    home = folder.parent.parent
+    if not (home / locks.LIVE / f"{folder.name}.json").exists():
         return False
-    with locks.live_runs(project) as live:
+    with locks.live_runs(home) as live:
         return folder.name in live
 
 
-def _folder(project: Path, run: str | Path, code: Code) -> Path:
+def _folder(home: Home, run: str | Path, code: Code) -> Path:
     if isinstance(run, Path):
         if not run.is_dir():
             raise Refusal(code, f"{run} is not a directory", None, f"name the one that holds {STAGING}")
         return run.resolve()
-    ids = LocalStore(project).run_ids()
+    ids = LocalStore(home).run_ids()
     for run_id in ids:
-        if run_id == run or (run == LATEST and not _is_live(project / RUNS / run_id)):
-            return project / RUNS / run_id
+        if run_id == run or (run == LATEST and not _is_live(home.runs / run_id)):
+            return home.runs / run_id
     message = "no run has ended here" if run == LATEST else f"there is no run {run!r} here"
     raise Refusal(code, message, None, suggest(run, [LATEST], "see `pz runs`"))
 
 
 @contextmanager
-def ended_run(project: Path, run: str | Path, engine: Engine | None, code: Code) -> Iterator[EndedRun]:
+def ended_run(home: Home, run: str | Path, engine: Engine | None, code: Code) -> Iterator[EndedRun]:
     """`run` is an id, LATEST or a directory. Raises Refusal with the code."""
-    folder = _folder(project, run, code)
+    folder = _folder(home, run, code)
     live = Refusal(code, f"run {folder.name} is still going", None, "wait for it to end")
     if _is_live(folder):
         raise live
@@ -66,7 +67,7 @@ def ended_run(project: Path, run: str | Path, engine: Engine | None, code: Code)
     journal = folder / JOURNAL
     record = parse_journal(folder.name, journal.read_text("utf-8", "replace") if journal.is_file() else "")
     files = {file.path: unchanged(file) for source in record.staged.values() for file in source.files}
-    with modest_workbench(project, engine) as (_, session, _):
+    with modest_workbench(home.project, engine) as (_, session, _):
         try:
             seal(session, folder / STAGING, [path for path, same in files.items() if same])
             tables = frozenset(name for (name,) in session.rows("SELECT name FROM (SHOW TABLES FROM staging)"))

@@ -62,6 +62,7 @@ class Memory(NamedTuple):
     spools: Mapping[str, Path]
     unfinished: Mapping[str, Intent]
     """By sink, the commits to resume."""
+    env: str = ""
 
 
 class Extraction:
@@ -81,6 +82,7 @@ class Extraction:
             connection=load.connection,
             started=memory.now,
             spool=str(spool) if spool else None,
+            env=memory.env,
         )
 
     def run(self, connector: Callable[[], Connector]) -> Finished | Deferred | Failed:
@@ -91,8 +93,8 @@ class Extraction:
             event = (earlier and self._reuse(earlier, connector)) or self._watched(self._extract(connector()))
         if self._request.spool:
             shutil.rmtree(self._request.spool, ignore_errors=True)
-        measured = job.work()
-        timing = {name: getattr(measured, name) for name in ("duration_ms", "stages", "stalls_ms", "operations")}
+        measured, figures = job.work(), ("duration_ms", "stages", "stalls_ms", "operations", "remote", "requesting_ms")
+        timing = {name: getattr(measured, name) for name in figures}
         return event._replace(work=event.work._replace(**timing))
 
     def _reuse(self, earlier: Staged, connector: Callable[[], Connector]) -> Finished | Deferred | None:

@@ -11,7 +11,7 @@ from typing import Literal, TypeVar
 from pz_connectors.abi import Cancelled, Limit, Query, Stream
 from pz_pure.artifacts.events import AmbiguousDates, Happening, NodeProgress, Notice
 from pz_pure.compile.manifest import Node, SourceLoad
-from pz_pure.run.results import Delivery, Stage, Work
+from pz_pure.run.results import Delivery, Remote, Stage, Work
 from pz_shell.execute.channel import Channel
 from pz_shell.execute.early import Arrivals, Follower
 from pz_shell.execute.requests import Requests
@@ -80,6 +80,9 @@ class Job:
 
     def request(self, action: Callable[[], T], repeatable: bool = True) -> T:
         return self.requests.request(action, repeatable, self.checkpoint)
+
+    def transferred(self, size: int) -> None:
+        self.requests.add(Remote(wire_bytes=size))
 
     def offer_token(self, token: str) -> None:
         self.token = token
@@ -155,6 +158,8 @@ class Job:
             self._stalls,
             operations=operations if any(operations) else None,
             delivery=self.delivery,
+            remote=self.requests.remote,
+            requesting_ms=int(self.requests.busy * 1000),
         )
 
     def close(self) -> None:

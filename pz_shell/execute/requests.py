@@ -2,6 +2,7 @@
 
 import math
 import threading
+import time
 from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
@@ -12,7 +13,7 @@ from pz_pure.project.model import RateLimit
 from pz_pure.run.dispatcher import retry_policy
 from pz_pure.run.messages import RetryScheduled
 from pz_pure.run.policy import after_failure, take_token
-from pz_pure.run.results import Operations
+from pz_pure.run.results import Operations, Remote
 from pz_shell.execute.clock import Clock, wait
 
 T = TypeVar("T")
@@ -44,7 +45,26 @@ class Requests:
         self._clock, self._bucket, self._emit = clock, bucket, emit
         self._lock = threading.Lock()
         self.spent = 0
-        self.operations = Operations()
+        self.operations, self.remote = Operations(), Remote()
+        self.busy = self._busy_until = 0.0
+        """Seconds with a request under way."""
+
+    def add(self, more: Remote) -> None:
+        with self._lock:
+            self.remote = Remote._make(map(sum, zip(self.remote, more, strict=True)))
+
+    def _timed(self, action: Callable[[], T]) -> T:
+        began, throttled = time.perf_counter(), False
+        try:
+            return action()
+        except ConnectorError as error:
+            throttled = bool(error.transient and error.transient.throttled)
+            raise
+        finally:
+            with self._lock:
+                ended = time.perf_counter()
+                self.busy, self._busy_until = self.busy + ended - max(began, self._busy_until), ended
+            self.add(Remote(1, 0, (ended - began) * 1000, throttled))
 
     def _count(self, executed: int = 0, retried: int = 0, waited: int = 0) -> None:
         with self._lock:
@@ -71,7 +91,7 @@ class Requests:
             self._count(executed=1, waited=delay)
             wait(self._clock, delay, checkpoint)
             try:
-                return action()
+                return self._timed(action)
             except ConnectorError as error:
                 self._recover(error, spent, checkpoint, repeatable, False)
                 spent += 1

@@ -12,6 +12,7 @@ from pz_connectors.abi import Capturing, ConnectorError, ReadRequest
 from pz_pure.artifacts.events import (
     Happening,
     NodeCompleted,
+    NodeSql,
     NodeStarted,
     Notice,
     RunCompleted,
@@ -40,7 +41,7 @@ from pz_shell.execute.failures import failure_of
 from pz_shell.execute.moments import now_and_horizon
 from pz_shell.execute.runner import Runner, Surroundings
 from pz_shell.store.history import sweep
-from pz_shell.store.local import RUNS, LocalStore, StoreError
+from pz_shell.store.local import LocalStore, StoreError
 from pz_shell.store.machine import available_memory
 from pz_shell.store.runs import STAGING, RunDirectory, new_run_id, timestamp
 from pz_shell.workbench.duck import open_staging
@@ -63,7 +64,10 @@ class Outcome(NamedTuple):
 
 
 class Controls(NamedTuple):
-    """`on_event` is called on the run's own thread, so it must not block. `cancelled` is polled."""
+    """`on_event` is called on the caller's thread, so it must not block. `cancelled` is polled.
+
+    If `on_event` raises, or the caller is interrupted, the run is cancelled, and that exception is raised once it ends.
+    """
 
     fail_fast: bool = False
     on_event: Callable[[RunEvent], None] = lambda _: None
@@ -71,6 +75,7 @@ class Controls(NamedTuple):
     on_start: Callable[[], None] = lambda: None
     """Called once the project is found sound, before the run's directory is made."""
     clock: Clock = SystemClock()
+    log_sql: bool = False
 
 
 class Stopwatch:
@@ -117,6 +122,7 @@ class Run:
         self._advanced = False
         self._committing: set[str] = set()
         self._journal_error: OSError | None = None
+        self._raised: BaseException | None = None
         self._sinks = [
             name for name, node in nodes.items() if name in ready.selected and isinstance(node.work, SinkWrite)
         ]
@@ -132,7 +138,7 @@ class Run:
         controls.on_start()
         self._mirror = ready.store.mirror(watch.run_id)
         self._directory = RunDirectory(
-            ready.project, RunHeader(watch.run_id, timestamp(watch.started)), record, self._mirror
+            ready.store.home, RunHeader(watch.run_id, timestamp(watch.started)), record, self._mirror
         )
 
     def _emit(self, unmasked: Happening) -> None:
@@ -144,8 +150,22 @@ class Run:
         if isinstance(what, NodeCompleted):
             self._results.append(what.result)
             self._directory.record(what.result._replace(start_ms=self._starts.get(what.result.node.name)))
-        self._mirror.event(event := RunEvent(timestamp(), self._watch.run_id, what))
-        self._controls.on_event(event)
+        event = RunEvent(timestamp(), self._watch.run_id, what)
+        if not isinstance(what, NodeSql):
+            self._mirror.event(event)
+        try:
+            self._controls.on_event(event)
+        except BaseException as error:
+            self._raised = self._raised or error
+
+    def _interrupted(self, error: BaseException) -> None:
+        """As with signals, a second one does not wait."""
+        if self._raised:
+            raise error
+        self._raised = error
+
+    def _cancelled(self) -> bool:
+        return self._raised is not None or self._controls.cancelled()
 
     def _journal(self, result: NodeResult) -> None:
         name, ready = result.node.name, self._ready
@@ -215,17 +235,19 @@ class Run:
                 status, code = "fatal", code or 3
         duration = int((time.perf_counter() - watch.began) * 1000)
         self._emit(
-            RunCompleted(status, tally(self._results), duration, watch.phases, directory.results_file.as_posix())
+            RunCompleted(
+                status, tally(self._results), duration, watch.phases, ready.store.home.shown(directory.results_file)
+            )
         )
-        if (keep_last := self._manifest.engine.keep_last) and not self._controls.cancelled():
+        if (keep_last := self._manifest.engine.keep_last) and not self._cancelled():
             with suppress(OSError, ValueError, StoreError):
                 if any(swept := sweep(ready.store, keep_last, automatic=True)):
                     self._emit(swept)
         with suppress(StoreError):
             self._mirror.flush()
-        return Outcome(
-            watch.run_id, status, code, tuple(self._results), ready.project / directory.results_file, self._advanced
-        )
+        if self._raised:
+            raise self._raised
+        return Outcome(watch.run_id, status, code, tuple(self._results), directory.results_file, self._advanced)
 
     def _announce(self) -> None:
         ready, nodes = self._ready, self._manifest.nodes
@@ -257,7 +279,7 @@ class Run:
                 if ready.retry_of:
                     with suppress(OSError):
                         spools[name].parent.mkdir(exist_ok=True)
-                        (ready.project / RUNS / ready.retry_of / SPOOL / folder).rename(spools[name])
+                        (ready.store.home.runs / ready.retry_of / SPOOL / folder).rename(spools[name])
         return spools
 
     def _dispatch(self) -> tuple[RunStatus, int]:
@@ -277,12 +299,13 @@ class Run:
             *now_and_horizon(watch.started),
             self._state,
             ready.resumption.staged,
-            lambda run_id: ready.project / RUNS / run_id / STAGING,
+            lambda run_id: ready.store.home.runs / run_id / STAGING,
             lambda source: followers(self._manifest, source, ready.selected, ready.connections.targets),
             self._save_early,
             {name: connection.spec for name, connection in self._manifest.connections.items()},
             self._spools(),
             ready.resumption.doubts,
+            ready.store.home.env,
         )
         around = Surroundings(
             memory,
@@ -294,7 +317,9 @@ class Run:
             self._emit,
             self._record_intent,
             directory.flush_if_due,
-            self._controls.cancelled,
+            self._cancelled,
+            self._interrupted,
+            self._controls.log_sql,
         )
         runner = Runner(ready.plan, around)
         runner.run(ready.resumption.to_run, self._controls.fail_fast)
@@ -333,7 +358,8 @@ class Run:
 
     def _confirm(self, load: SourceLoad, stored: Payload) -> None:
         """The next run does this too, so a failure only holds the source's log a while longer."""
-        request = ReadRequest(load.entity, load.read, token=token_of(stored).token, connection=load.connection)
+        token, env = token_of(stored).token, self._ready.store.home.env
+        request = ReadRequest(load.entity, load.read, token=token, connection=load.connection, env=env)
         try:
             cast("Capturing", self._ready.connections.connectors[load.connection]()).confirm(request)
         except ConnectorError as error:

@@ -10,7 +10,7 @@ from queue import Empty, SimpleQueue
 from typing import cast
 
 from pz_connectors.abi import Cancelled, Connector, ConnectorError
-from pz_pure.artifacts.events import AmbiguousDates, Happening, NodeCompleted, NodeStarted, Notice
+from pz_pure.artifacts.events import AmbiguousDates, Happening, NodeCompleted, NodeStarted, Notice, node_sql
 from pz_pure.compile.manifest import Check, Pipeline, SinkWrite, SourceLoad
 from pz_pure.plan.plan import Plan
 from pz_pure.plan.selection import with_ancestors
@@ -64,6 +64,9 @@ class Surroundings:
     tick: Callable[[], None]
     """Called between turns, and at least every few hundredths of a second."""
     cancelled: Callable[[], bool]
+    interrupted: Callable[[BaseException], None] | None = None
+    """Takes a KeyboardInterrupt or the like, which then cancels the run."""
+    log_sql: bool = False
 
 
 @dataclass(frozen=True)
@@ -99,11 +102,20 @@ class Runner:
                     self._obey(command, pool)
                 if state.done:
                     return
-                state, commands = dispatcher.step(state, self._next_event(state), clock.now_ms())
+                state, commands = dispatcher.step(state, self._awaited(state), clock.now_ms())
         finally:
             for job in self._jobs.values():
                 job.interrupt()
             pool.close()
+
+    def _awaited(self, state: dispatcher.RunState) -> Event:
+        while True:
+            try:
+                return self._next_event(state)
+            except BaseException as error:
+                if isinstance(error, Exception) or not self._around.interrupted:
+                    raise
+                self._around.interrupted(error)
 
     def _next_event(self, state: dispatcher.RunState) -> Event:
         clock, wake_at = self._around.clock, state.wake_at
@@ -159,12 +171,16 @@ class Runner:
                 if name not in self._started:
                     self._started.add(name)
                     around.emit(NodeStarted(node))
+                if around.log_sql and (logged := node_sql(node, command.attempt)):
+                    around.emit(logged)
 
                 def tell(what: Happening) -> None:
                     self._inbox.put(_Told(what))
 
                 bucket = self._buckets.get(node.connection or "")
                 requests = Requests(node, failures, around.memory.run_id + name, around.clock, bucket, tell)
+                if earlier := self._jobs.get(name):
+                    requests.remote = earlier.requests.remote
                 job = self._jobs[name] = Job(node, around.workbench, around.scratch, tell, requests)
                 if command.followed:
                     job.arrivals = Arrivals(partial(self._inbox.put, Flowing(name)))

@@ -1,5 +1,6 @@
 """Events on a terminal: ended nodes scroll up as lines, above a live tree of what is running."""
 
+import os
 import time
 
 from rich.console import Console, RenderableType
@@ -25,7 +26,7 @@ class LiveView:
         self._ended = dict.fromkeys(_KINDS, 0)
         self._running: dict[str, tuple[str, float, Spinner]] = {}
         self._moved: dict[str, str] = {}
-        self._console = Console(highlight=False)
+        self._console = Console(highlight=False, color_system=None if os.environ.get("NO_COLOR") else "auto")
         self._live = Live(console=self._console, get_renderable=self._tree, transient=True, redirect_stderr=False)
 
     def _tree(self) -> RenderableType:

@@ -5,7 +5,7 @@ import sys
 
 import structlog
 
-from pz_pure.artifacts.events import RunEvent, event_fields
+from pz_pure.artifacts.events import RunEvent, event_json
 from pz_shell.report.output import complain
 from pz_shell.report.plain import text_of
 
@@ -16,8 +16,8 @@ class NdjsonView:
         self._logger = structlog.WriteLogger(sys.stdout) if sys.stdout else None
 
     def show(self, event: RunEvent) -> None:
-        if named := event_fields(event.what):
-            line = self._render(None, "info", {"event": named[0], "at": event.at, "runId": event.run_id, **named[1]})
+        if fields := event_json(event):
+            line = self._render(None, "info", fields)
             if self._logger:
                 self._logger.info(str(line))
         elif text := text_of(event):

@@ -15,6 +15,7 @@ from pz_pure.codes import Code
 from pz_pure.problems import Problem, listed
 from pz_pure.run.messages import BreakerChanged, RetryScheduled
 from pz_pure.run.results import NodeResult
+from pz_pure.run.stalls import stall_of
 from pz_shell.report.output import complain, say
 
 WORDS = {"success": "ok", "failed": "FAIL", "skipped": "skip"}
@@ -34,7 +35,8 @@ def text_of(event: RunEvent) -> str | None:
     match event.what:
         case NodeCompleted(result):
             detail = f"\n{result.error.code}: {result.error.text}" if result.error else ""
-            return node_line(result) + detail.replace("\n", "\n  ")
+            hint = f"\nhint: {result.node.name}: {stall}" if (stall := stall_of(result)) else ""
+            return node_line(result) + detail.replace("\n", "\n  ") + hint
         case Notice(level, message):
             return f"{level}: {message}".replace("\n", "\n  ")
         case AmbiguousDates(node, _, columns):

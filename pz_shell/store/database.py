@@ -6,16 +6,17 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 from itertools import islice
-from pathlib import Path
 
 from pz_connectors.abi import ConnectorError
 from pz_connectors.databases.link import Link, Rows
-from pz_pure.artifacts.events import RunEvent, event_fields
+from pz_pure.artifacts.events import RunEvent, event_json
 from pz_pure.codes import Code
 from pz_pure.problems import Problem
+from pz_pure.project.environments import stored_name
 from pz_pure.project.state import InDatabase
 from pz_pure.state.advance import claimed_by_others
 from pz_pure.state.entries import Change, Payload, Scope
+from pz_shell.store.home import Home
 from pz_shell.store.local import LocalStore, Mirror, StoreError, conflict
 from pz_shell.store.remote import check_lengths, payload_of
 from pz_shell.store.runs import timestamp
@@ -34,8 +35,9 @@ def store_error(error: ConnectorError, mask: Callable[[str], str], code: Code = 
 
 
 class DatabaseStore(LocalStore):
-    def __init__(self, project: Path, name: str, backend: InDatabase, link: Link, mask: Callable[[str], str]) -> None:
-        super().__init__(project)
+    def __init__(self, home: Home, name: str, backend: InDatabase, link: Link, mask: Callable[[str], str]) -> None:
+        super().__init__(home)
+        name = stored_name(name, home.env)
         self._backend, self._link, self._mask = backend, link, mask
         self.tables = Tables(link.dialect, backend.schema, name)
         self._turn = threading.RLock()
@@ -215,9 +217,9 @@ class _Recording(Mirror):
             self._results = text
 
     def event(self, event: RunEvent) -> None:
-        if self._keeps_events and (named := event_fields(event.what)):
+        if self._keeps_events and (fields := event_json(event)):
             with self._lock:
-                self._events.append(json.dumps({"event": named[0], "at": event.at, "runId": event.run_id, **named[1]}))
+                self._events.append(json.dumps(fields))
                 if len(self._events) >= _MOST_EVENTS:
                     try:
                         self.flush()

@@ -12,7 +12,7 @@ from pz_pure.artifacts.events import RetentionSwept
 from pz_pure.run.history import to_sweep, undone, worth_keeping
 from pz_pure.run.journal import Record, parse_journal
 from pz_pure.run.resume import SPOOL
-from pz_shell.store.local import RUNS, LocalStore
+from pz_shell.store.local import LocalStore
 from pz_shell.store.runs import SCRATCH, STAGING
 
 
@@ -45,20 +45,20 @@ def sweep(
     dry_run: bool = False,
 ) -> RetentionSwept:
     """An `automatic` sweep spares what a retry needs. No sweep touches a live run."""
-    project = store.project
-    ids = sorted({*store.run_ids(), *LocalStore(project).run_ids()}, reverse=True)
+    runs = store.home.runs
+    ids = sorted({*store.run_ids(), *LocalStore(store.home).run_ids()}, reverse=True)
     with store.live_runs() as live:
         spared = {*live, *(staged.run_id for record in records(store, live) for staged in record.staged.values())}
     old = [
         run_id
         for run_id in to_sweep(ids, keep_last, newer_than)
-        if purge or os.path.exists(f"{project}/{RUNS}/{run_id}/{STAGING}")
+        if purge or os.path.exists(f"{runs}/{run_id}/{STAGING}")
     ]
     if automatic and any(undone(record) for record in records(store, old)):
         spared |= worth_keeping(records(store, (run_id for run_id in ids if run_id >= old[-1])))
     swept = RetentionSwept()
     for run_id in (run_id for run_id in dict.fromkeys((*old, *ids[:keep_last])) if run_id not in spared):
-        folder = project / RUNS / run_id
+        folder = runs / run_id
         if purge and run_id in old and not dry_run and store.forget(run_id) and not folder.exists():
             swept = swept._replace(runs=swept.runs + 1)
         whole = [folder] if purge else [folder / STAGING, folder / f"{STAGING}.wal", folder / SPOOL]

@@ -5,7 +5,6 @@ import time
 from collections.abc import Iterable, Mapping
 from email.message import Message
 from http.client import HTTPException
-from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.error import HTTPError
 from urllib.parse import quote
@@ -13,8 +12,10 @@ from urllib.request import HTTPRedirectHandler, Request, build_opener
 
 from pz_pure.codes import Code
 from pz_pure.problems import Problem
+from pz_pure.project.environments import own_entries, stored_name
 from pz_pure.project.state import TOKEN, OverHttp
 from pz_pure.state.entries import Change, Payload, Scope
+from pz_shell.store.home import Home
 from pz_shell.store.local import LocalStore, StoreError, conflict
 from pz_shell.store.remote import check_lengths, payload_of
 
@@ -35,17 +36,13 @@ class _NoRedirects(HTTPRedirectHandler):
         return None
 
 
-def _path(change: Change) -> str:
-    return f"{change.scope}/{quote(change.key, safe='')}"
-
-
 def _failed(message: str, code: Code = Code.STORE_FAILED) -> StoreError:
     return StoreError(Problem(code, f"the state store {message}", None, f"check its URL, {TOKEN} and the server"))
 
 
 class HttpStore(LocalStore):
-    def __init__(self, project: Path, backend: OverHttp, token: str | None) -> None:
-        super().__init__(project)
+    def __init__(self, home: Home, backend: OverHttp, token: str | None) -> None:
+        super().__init__(home)
         self._backend, self._opener = backend, build_opener(_NoRedirects)
         self._headers = {"Content-Type": "application/json"}
         if token := (token or "").strip():
@@ -91,12 +88,16 @@ class HttpStore(LocalStore):
             entries = json.loads(self._ask("GET", scope, [200]).body)["entries"]
             if not isinstance(entries, list):
                 raise TypeError
-            return {entry["key"]: payload_of(scope, entry["key"], entry["payload"]) for entry in entries}
-        except (ValueError, LookupError, TypeError):
+            own = own_entries({entry["key"]: entry["payload"] for entry in entries}, self.home.env)
+            return {key: payload_of(scope, key, payload) for key, payload in own.items()}
+        except (ValueError, LookupError, TypeError, AttributeError):
             raise _failed(f"answered GET {scope} with something other than a list of entries") from None
 
+    def _path(self, change: Change) -> str:
+        return f"{change.scope}/{quote(stored_name(change.key, self.home.env), safe='')}"
+
     def _entry(self, change: Change) -> tuple[Payload | None, str | None]:
-        path = _path(change)
+        path = self._path(change)
         status, headers, body = self._ask("GET", path, [200, 204])
         if status == 200 and not headers.get("ETag"):
             raise _failed(f"answered GET {path} without an ETag")
@@ -104,7 +105,7 @@ class HttpStore(LocalStore):
         return stored, headers.get("ETag") if stored else None
 
     def swap(self, change: Change) -> None:
-        path = _path(change)
+        path = self._path(change)
         stored, tag = self._entry(change)
         if stored != change.expected:
             raise conflict(change)
@@ -125,4 +126,4 @@ class HttpStore(LocalStore):
                 raise StoreError(Problem(Code.STATE_CONFLICT, message, None, "nothing was written here; run again"))
 
     def check_keys(self, keys: Iterable[str]) -> None:
-        check_lengths(keys, _LONGEST_KEY)
+        check_lengths((stored_name(key, self.home.env) for key in keys), _LONGEST_KEY)

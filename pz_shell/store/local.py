@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, suppress
-from pathlib import Path
 
 from returns.result import Failure
 
@@ -12,8 +11,8 @@ from pz_pure.codes import Code
 from pz_pure.problems import Place, Problem
 from pz_pure.state.entries import Change, Payload, Scope, parse_state, state_text
 from pz_shell.store import locks
+from pz_shell.store.home import Home
 
-STATE, RUNS = Path(".pz/state"), Path(".pz/runs")
 RESULTS, JOURNAL = "run_results.json", "journal.ndjson"
 
 
@@ -53,43 +52,43 @@ class LocalStore:
 
     warnings: tuple[Problem, ...] = ()
 
-    def __init__(self, project: Path) -> None:
-        self.project = project
+    def __init__(self, home: Home) -> None:
+        self.home = home
 
     def read(self, scope: Scope) -> Mapping[str, Payload]:
         """State that cannot be read is an error, never an empty map."""
-        file = STATE / f"{scope}.json"
+        file = self.home.state / f"{scope}.json"
+        shown = self.home.shown(file)
         try:
-            parsed = parse_state(scope, (self.project / file).read_bytes(), str(file))
+            parsed = parse_state(scope, file.read_bytes(), shown)
         except FileNotFoundError:
-            paths = (self.project / path for path in (file, *file.parents))
-            if any(path.is_symlink() and not path.exists() for path in paths):
+            if any(path.is_symlink() and not path.exists() for path in (file, *file.parents)):
                 message = "the state is behind a broken link"
-                raise StoreError(Problem(Code.BAD_STATE, message, Place(str(file)), "mount or mend it")) from None
+                raise StoreError(Problem(Code.BAD_STATE, message, Place(shown), "mount or mend it")) from None
             return {}
         except OSError as error:
             message = f"cannot read the state: {error.strerror}"
-            raise StoreError(Problem(Code.BAD_STATE, message, Place(str(file)), "make it readable")) from None
+            raise StoreError(Problem(Code.BAD_STATE, message, Place(shown), "make it readable")) from None
         if isinstance(parsed, Failure):
             raise StoreError(parsed.failure()[0])
         return parsed.unwrap()
 
     def swap(self, change: Change) -> None:
         """Durably, and only if the entry is still the expected one."""
-        file = STATE / f"{change.scope}.json"
+        file = self.home.state / f"{change.scope}.json"
         try:
-            with locks.locked(self.project / f"{file}.lock"):
+            with locks.locked(file.with_suffix(".json.lock")):
                 stored = self.read(change.scope)
                 if stored.get(change.key) != change.expected:
                     raise conflict(change)
                 entries = {key: payload for key, payload in {**stored, change.key: change.new}.items() if payload}
-                replace_text(self.project / file, state_text(change.scope, entries), durable=True)
+                replace_text(file, state_text(change.scope, entries), durable=True)
                 if not stored:
-                    sync((self.project / STATE).parent)
+                    sync(self.home.folder)
         except OSError as error:
             message = f"the state of {change.key} was not saved: {error.strerror}"
             hint = "remove the cause, then `pz retry` saves it without writing any sink again"
-            raise StoreError(Problem(Code.STATE_NOT_SAVED, message, Place(str(file)), hint)) from None
+            raise StoreError(Problem(Code.STATE_NOT_SAVED, message, Place(self.home.shown(file)), hint)) from None
 
     def verify(self, changes: Iterable[Change]) -> None:
         """Before a commit, raises if another run has overtaken this one. Claims make that needless."""
@@ -99,17 +98,17 @@ class LocalStore:
 
     def live_runs(self) -> AbstractContextManager[dict[str, list[str]]]:
         """Each live run's claims. No run can begin while this is held."""
-        return locks.live_runs(self.project)
+        return locks.live_runs(self.home.folder)
 
     def claiming(self, run_id: str, wanted: Mapping[str, str]) -> AbstractContextManager[dict[str, str]]:
-        return locks.claiming(self.project, run_id, wanted)
+        return locks.claiming(self.home.folder, run_id, wanted)
 
     def mirror(self, run_id: str) -> Mirror:
         return Mirror()
 
     def run_ids(self) -> list[str]:
         """Newest first."""
-        folder = self.project / RUNS
+        folder = self.home.runs
         return (
             sorted((each.name for each in folder.iterdir() if each.is_dir()), reverse=True) if folder.is_dir() else []
         )
@@ -117,7 +116,7 @@ class LocalStore:
     def _texts(self, ids: Iterable[str], name: str) -> Iterator[tuple[str, str]]:
         for run_id in ids:
             with suppress(FileNotFoundError):
-                yield run_id, (self.project / RUNS / run_id / name).read_text(encoding="utf-8", errors="replace")
+                yield run_id, (self.home.runs / run_id / name).read_text(encoding="utf-8", errors="replace")
 
     def journals(self, ids: Iterable[str]) -> Iterator[tuple[str, str]]:
         """Each with its run's id, in the order given."""

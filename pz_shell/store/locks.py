@@ -1,6 +1,6 @@
 """Locks that the operating system frees when their process dies.
 
-Each live run holds one file under .pz/live, which lists the state keys and sinks that it is working on.
+Each live run holds one file under its environment's folder, which lists the state keys and sinks that it is working on.
 """
 
 import fcntl
@@ -11,7 +11,7 @@ from pathlib import Path
 
 from pz_pure.state.advance import claimed_by_others
 
-LIVE = Path(".pz/live")
+LIVE = "live"
 
 
 @contextmanager
@@ -24,11 +24,11 @@ def locked(file: Path) -> Iterator[None]:
 
 
 @contextmanager
-def live_runs(project: Path) -> Iterator[dict[str, list[str]]]:
+def live_runs(home: Path) -> Iterator[dict[str, list[str]]]:
     """Each live run's claims. No run can begin while this is held."""
-    with locked(project / LIVE / "lock"):
+    with locked(home / LIVE / "lock"):
         runs = {}
-        for file in (project / LIVE).glob("*.json"):
+        for file in (home / LIVE).glob("*.json"):
             try:
                 with file.open() as handle:
                     try:
@@ -42,12 +42,12 @@ def live_runs(project: Path) -> Iterator[dict[str, list[str]]]:
 
 
 @contextmanager
-def claiming(project: Path, run_id: str, wanted: Mapping[str, str]) -> Iterator[dict[str, str]]:
+def claiming(home: Path, run_id: str, wanted: Mapping[str, str]) -> Iterator[dict[str, str]]:
     """`wanted` maps each claim to its node. Gives the nodes that other runs hold, each with that run's id."""
-    file = project / LIVE / f"{run_id}.json"
+    file = home / LIVE / f"{run_id}.json"
     handle = None
     try:
-        with live_runs(project) as others:
+        with live_runs(home) as others:
             if not (held := claimed_by_others(wanted, others)):
                 handle = file.open("wb", buffering=0)
                 fcntl.flock(handle, fcntl.LOCK_EX)

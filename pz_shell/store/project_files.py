@@ -19,12 +19,17 @@ def read_project(directory: Path) -> Result[dict[str, str], Problems]:
     found: list[Problem] = []
     paths = [name for name in TOP_FILES if (directory / name).exists()]
     for path in (*paths, *(path for folder in FOLDERS for path in _walk(directory, folder, found))):
-        try:
-            with open(f"{directory}/{path}", "rb") as file:
-                files[path] = read_text(path, file, found)
-        except OSError as error:
-            found.append(_unreadable(path, error))
+        files[path] = read_file(directory, path, found)
     return Failure(tuple(found)) if found else Success(files)
+
+
+def read_file(directory: Path, path: str, found: list[Problem]) -> str:
+    try:
+        with open(f"{directory}/{path}", "rb") as file:
+            return read_text(path, file, found)
+    except OSError as error:
+        found.append(_unreadable(path, error))
+        return ""
 
 
 def read_text(path: str, file: BinaryIO, found: list[Problem]) -> str:

@@ -4,14 +4,14 @@ import errno
 import os
 import time
 from datetime import UTC, datetime
-from pathlib import Path
 
 from pz_connectors.durable import replace_text, sync
 from pz_pure.artifacts.run_results import RunHeader, node_json, results_json, rewrite_delay
 from pz_pure.compile.manifest import SinkWrite
 from pz_pure.run.journal import Record, begin_line
 from pz_pure.run.results import NodeResult
-from pz_shell.store.local import JOURNAL, RESULTS, RUNS, Mirror, StoreError
+from pz_shell.store.home import Home
+from pz_shell.store.local import JOURNAL, RESULTS, Mirror, StoreError
 
 STAGING, SCRATCH = "staging.duckdb", "tmp"
 
@@ -25,22 +25,21 @@ def new_run_id(moment: datetime) -> str:
 
 
 class RunDirectory:
-    def __init__(self, project: Path, header: RunHeader, record: Record, mirror: Mirror) -> None:
+    def __init__(self, home: Home, header: RunHeader, record: Record, mirror: Mirror) -> None:
         self.header, self._mirror = header, mirror
-        self.results_file = RUNS / header.run_id / RESULTS
-        self._results = project / self.results_file
-        self.staging = self._results.with_name(STAGING)
-        self.scratch = self._results.with_name(SCRATCH)
+        self.results_file = home.runs / header.run_id / RESULTS
+        self.staging = self.results_file.with_name(STAGING)
+        self.scratch = self.results_file.with_name(SCRATCH)
         self._nodes: list[str] = []
         self._size = 0
         self._written = self._cost = 0.0
         self._due: float | None = None
         mirror.results(results_json(header, ()))
         mirror.journal(begin_line(record), durable=True)
-        self._results.parent.mkdir(parents=True)
-        replace_text(self._results.with_name(JOURNAL), begin_line(record), durable=True)
-        sync(project / RUNS)
-        self._journal = os.open(self._results.with_name(JOURNAL), os.O_WRONLY | os.O_APPEND)
+        self.results_file.parent.mkdir(parents=True)
+        replace_text(self.results_file.with_name(JOURNAL), begin_line(record), durable=True)
+        sync(home.runs)
+        self._journal = os.open(self.results_file.with_name(JOURNAL), os.O_WRONLY | os.O_APPEND)
         self._write()
 
     def append(self, line: str, durable: bool = False, commits: bool = False) -> None:
@@ -77,7 +76,7 @@ class RunDirectory:
     def _write(self) -> None:
         began = time.monotonic()
         text = results_json(self.header, self._nodes)
-        replace_text(self._results, text)
+        replace_text(self.results_file, text)
         self._mirror.results(text)
         self._mirror.flush()
         self._written, self._size, self._due = time.monotonic(), len(text), None

@@ -2,6 +2,7 @@
 
 import os
 import pty
+import re
 import signal
 import time
 from contextlib import suppress
@@ -76,7 +77,7 @@ def test_a_blocked_stdout_does_not_hold_up_the_results(project):
     assert len(process.communicate(timeout=60)[0].splitlines()) == 802 and process.returncode == 0
 
 
-@pytest.mark.parametrize(("env", "live"), [({}, True), ({"CI": ""}, False)])
+@pytest.mark.parametrize(("env", "live"), [({}, True), ({"NO_COLOR": "1"}, True), ({"CI": ""}, False)])
 def test_a_terminal_gets_a_live_tree(sample, env, live):
     ours, theirs = pty.openpty()
     process = sample.start("run", "--all", stdout=theirs, env={"TERM": "xterm", **env})
@@ -88,3 +89,4 @@ def test_a_terminal_gets_a_live_tree(sample, env, live):
     os.close(ours)
     assert process.communicate(timeout=60)[1] == "" and b"12 succeeded" in screen and b"stg_orders 3 rows" in screen
     assert (b"\x1b[" in screen, b"pipelines 0/4" in screen) == (live, live)
+    assert bool(re.search(rb"\x1b\[[\d;]*m", screen)) == (not env)

@@ -96,6 +96,17 @@ def test_runs_edits_and_retries(shop):
     assert len(shop.pz("runs", "--json").stdout.splitlines()) == 1
 
 
+def test_an_environment_never_moves_anothers_watermark(shop):
+    shop.write({".env.test": ""}).pz("run")
+    shop.append("data/e.csv", "5\n").pz("run", "--env", "test")
+    assert shop.written("e") == [1, 1, 2, 2, 5]
+    for flags, mark in ([], "2"), (["--env", "test"], "5"):
+        assert re.findall(r"current  (\d)", shop.pz("state", "show", *flags).stdout) == [mark]
+        assert len(shop.pz("runs", "--json", *flags).stdout.splitlines()) == 1
+    shop.pz("state", "clear", "raw.e", "--yes", "--env", "test")
+    assert "current  2" in shop.pz("state", "show").stdout
+
+
 @REMOTE
 def test_state_outlives_the_folder(shop):
     for line in ("", "3\n"):

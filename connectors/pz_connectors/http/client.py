@@ -41,6 +41,7 @@ class Caller(NamedTuple):
     """Whether a wait that the server asks for must also hold up other requests."""
     alias: str | None = None
     """For a request with redacted values: what messages say in place of its URL. They quote nothing of its answer."""
+    transferred: Callable[[int], None] = lambda _: None
 
 
 class Client:
@@ -107,6 +108,7 @@ class Client:
         else:
             sent = request._replace(url=urls.revealed(request.url, self._variables))
         answer = self._transport.exchange(sent, origin, home, not caller.writes, caller.checkpoint)
+        caller.transferred(answer.wire_bytes)
         return answer._replace(url=request.url)
 
     def _follow(self, request: Request, token: str | None, caller: Caller) -> Answer:
@@ -159,7 +161,10 @@ class Client:
         wait = verdict.wait_ms if stated is None else stated
         self._pause(wait if caller.concurrent else 0)
         raise self._refusal(
-            what, answer, Transient(wait), _HINTS.get(answer.status, "run `pz retry` once the API is well")
+            what,
+            answer,
+            Transient(wait, answer.status == 429),
+            _HINTS.get(answer.status, "run `pz retry` once the API is well"),
         )
 
     def _refusal(self, what: str, answer: Answer, transient: Transient | None, hint: str) -> Refused:

@@ -64,7 +64,7 @@ class Crawl:
         self._client, self._reading, self._spool, self._context = client, reading, spool, context
         self._cursors, self._enough, self.sliced = cursors, enough, False
         at_once = reading.each.concurrency if reading.each else reading.endpoint.paging.concurrency
-        self._caller = Caller(self._checkpoint, context.note, concurrent=at_once > 1)
+        self._caller = Caller(self._checkpoint, context.note, concurrent=at_once > 1, transferred=context.transferred)
         self._over = False
         self.brake, self.fetched = Brake(), 0
         self.filled = 0

@@ -32,6 +32,8 @@ class Answer(NamedTuple):
     body: bytes
     """Only its start, unless it was a success and was wanted whole."""
     url: str
+    wire_bytes: int = 0
+    """Of both bodies, as they travelled."""
 
 
 class Unreached(ConnectorError):
@@ -120,7 +122,7 @@ class Transport:
                 with suppress(exceptions.HTTPError, OSError):  # The status has said what matters.
                     body = response.read(_EXCERPT_BYTES)
             named = {name.lower(): response.headers[name] for name in response.headers}
-            return Answer(response.status, named, body, request.url)
+            return Answer(response.status, named, body, request.url, len(request.body or "") + response.tell())
         finally:
             response.close()  # An answer that was read to its end has given its connection back already.
             response.release_conn()

@@ -109,7 +109,11 @@ class Delivery:
     def _send(self, request: Request, rows: int) -> None:
         context, alias = self._context, self._path if self._request.redacted else None
         try:
-            self._client.send(request, Situation(), Caller(context.checkpoint, context.note, writes=True, alias=alias))
+            self._client.send(
+                request,
+                Situation(),
+                Caller(context.checkpoint, context.note, writes=True, alias=alias, transferred=context.transferred),
+            )
         except ConnectorError as error:
             self._in_doubt = rows if _may_have_arrived(error) else self._in_doubt
             raise

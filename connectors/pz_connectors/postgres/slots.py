@@ -11,6 +11,7 @@ from pz_connectors.abi import ReadRequest
 from pz_connectors.databases.fields import Field
 from pz_connectors.databases.options import Table
 from pz_connectors.postgres.dialect import Postgres
+from pz_pure.project.environments import suffix
 
 _DIALECT = Postgres()
 _text = _DIALECT.text
@@ -22,7 +23,8 @@ def _default_name(*parts: str) -> str:
 
 
 def slot_name(request: ReadRequest) -> str:
-    return getattr(request.read.sync, "slot", None) or _default_name(request.connection, request.entity)
+    name = getattr(request.read.sync, "slot", None) or _default_name(request.connection, request.entity)
+    return _default_name(name.removeprefix("pz_"), suffix(request.env)) if request.env else name
 
 
 def publication_name(request: ReadRequest) -> str:

@@ -69,6 +69,19 @@ def test_deletes_follow_a_renamed_key_and_a_filter(into, pg, db):
     assert db("SELECT * FROM copy") == [("6", "F")]
 
 
+@pytest.mark.parametrize("slot", ["", ", slot: 'pz_mine'"])
+def test_an_environment_has_its_own_slot(into, pg, sqlite, slot):
+    project = into(sqlite).write({".env.test": ""})
+    project.sql(f"{merge()} from {SOURCE.replace('}', slot + '}')}").ok()
+    own = slots(pg)
+    pg("INSERT INTO e VALUES (4, 'd')")
+    project.pz("run", "--env", "test")
+    assert len(slots(pg)) == 2 and "_test_" in project.pz("cdc", "status", "--env", "test").stdout
+    project.pz("cdc", "drop", "pg.e", "--env", "test")
+    project.run().ok()
+    assert slots(pg) == own and counts(project) == (1, 0, 0)
+
+
 def test_soft_deletes_mark_and_unmark(into, pg, db):
     def marked():
         into(db).sql(f"{merge('soft')} from {SOURCE}").ok()

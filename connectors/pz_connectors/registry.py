@@ -7,8 +7,8 @@ from pathlib import Path
 
 from pz_connectors.abi import Connector, Plugin
 from pz_pure.options import Options
-from pz_pure.restore.specs import spec_flaws
 from pz_pure.spec import ConnectorSpec
+from pz_pure.spec_flaws import spec_flaws
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)

@@ -19,8 +19,8 @@ from pz_pure.project.connections import secrets_in
 from pz_pure.project.packages import Package, normal_name
 from pz_pure.project.trial import TrialConfig, read_trial, side_options
 from pz_pure.project.yaml_text import parse_yaml
-from pz_pure.restore.specs import spec_flaws
 from pz_pure.spec import Capability, ConnectorSpec
+from pz_pure.spec_flaws import spec_flaws
 from pz_shell.api.compiling import Workspace
 from pz_shell.api.connectors import specs_at
 from pz_shell.execute.connections import missing_modules

@@ -117,6 +117,13 @@ class Nights(RuleBasedStateMachine):
             settled = journal.Record(**{**vars(earlier), "done": {**earlier.done, **arrived}})
             self.execute(earlier.request, settled, failing, crash, order)
 
+    @rule(failing=FAILURES, step=STEPS, staging_lost=st.booleans(), order=st.randoms(use_true_random=False))
+    def a_row_arrives_before_the_retry(self, failing, step, staging_lost, order):
+        """The single rules seldom fall into this order."""
+        self.run(None, failing, None, order)
+        self.insert(step)
+        self.retry(set(), None, staging_lost, order)
+
     @precondition(lambda self: self.state)
     @rule(choice=st.integers(0, 9))
     def roll_back(self, choice):

@@ -17,8 +17,8 @@ from pz_connectors.hosting.context import Borrowed, Methods, methods_of, promise
 from pz_connectors.hosting.peer import Peer
 from pz_pure.codes import Code
 from pz_pure.options import Options
-from pz_pure.restore.specs import spec_flaws
 from pz_pure.spec import ConnectorSpec
+from pz_pure.spec_flaws import spec_flaws
 
 
 def _unfit(message: str) -> ConnectorError:

@@ -142,7 +142,7 @@ BOMB = gzip.compress(b"[" + b" " * 2**26, 1)
         (status(407), "check `proxy`"),
         (Reply(b"<html>"), "PZ0730: the answer to GET URL/e?page=1 is not JSON"),
         (Reply(b'{"data": [1,]}'), "is not JSON"),
-        (Reply(b""), "is not JSON"),
+        (Reply(b""), "is empty"),
         (Reply(b'{"data": ["\xff"]}'), "encoding"),
         (Reply(b'{"data":' + b"[" * 9999), "nested too deeply"),
         ({"rows": []}, "no records at '/data'; its keys are rows"),
@@ -236,13 +236,13 @@ def test_retries_go_on_from_the_last_page_but_a_run_starts_again(project, api):
 
 @pytest.mark.parametrize("change", ["token", "options", "damage"])
 def test_a_retry_starts_again_if_it_cannot_go_on(project, api, change):
-    api.cues = [None, status(403), *[status(410)] * (change == "token")]
+    api.cues = [None, status(403), *[None, status(410)] * (change == "token")]
     api.connect(project, PAGED).run().error()
     if change == "options":
         api.connect(project, {**PAGED, "query": {"limit": 3}})
     for file in (project / ".pz").rglob("spool/*/0") if change == "damage" else ():
         file.write_bytes(file.read_bytes()[:-5])
-    assert project.retry().rows("t") == ALL and api.asked("page").count("1") == 2
+    assert project.retry().rows("t") == ALL and api.asked("page").count("1") == 2 + (change == "token")
 
 
 def shops(api, **each):

@@ -83,10 +83,10 @@ def test_a_failed_page_moves_nothing(project, api):
 
 def test_a_change_between_two_attempts_is_not_passed(project, api):
     now = datetime.now(UTC)
-    cursors(api, "at", ["2026-01-01T00:00:00Z"] * 3)
-    api.cues = [None, status(403)]
+    cursors(api, "at", ["2026-01-01T00:00:00Z"] * 5)
+    api.cues = [None, None, status(403)]
     api.connect(project, BY_TIME).run().error()
-    for id, hours in ((1, 1), (3, 2)):
+    for id, hours in ((1, 1), (5, 2)):
         api.tables["e"][id - 1]["at"] = f"{now + timedelta(hours=hours):%Y-%m-%dT%H:%M:%SZ}"
     assert "resumes" in project.retry().ok().notes[0] and 1 in ids(project.run())
 

@@ -108,11 +108,13 @@ def _settled(earlier: Record, ready: Ready, told: Mapping[str, bool]) -> Result[
             del intents[name]
         outcome, cause = told.get(name), ""
         node = ready.plan.manifest.nodes[name] if name in ready.selected else None
-        if outcome is None and node and isinstance(sink := node.work, SinkWrite):
+        # An append that looks absent may only be waiting, and the next write would finish it.
+        if not outcome and node and isinstance(sink := node.work, SinkWrite):
             try:
-                outcome = ready.connections.connectors[sink.connection]().settle(
+                known = ready.connections.connectors[sink.connection]().settle(
                     WriteRequest(sink.entity, sink.write, intent.token, receipt=intent.receipt)
                 )
+                outcome = outcome if known is None else known
             except Exception as error:
                 cause = ": " + ready.connections.mask(failure_of(error, node).message)
         if outcome is None and node:

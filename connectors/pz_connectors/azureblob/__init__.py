@@ -50,10 +50,11 @@ def parts_of(connection_string: str) -> dict[str, str]:
 
 
 def endpoint_of(options: Options) -> str:
+    """Without the signature that a connection string's endpoint may end in."""
     parts = parts_of(options.text("connection_string") or "")
     account = options.text("account_name") or parts.get("accountname")
     usual = f"https://{account}.blob.{parts.get('endpointsuffix', 'core.windows.net')}"
-    return (options.text("endpoint") or parts.get("blobendpoint") or usual).rstrip("/")
+    return (options.text("endpoint") or parts.get("blobendpoint") or usual).partition("?")[0].rstrip("/")
 
 
 def _service(options: Options) -> str:

@@ -14,7 +14,7 @@ from azure.storage.blob import BlobBlock, BlobClient, BlobPrefix, BlobServiceCli
 from pz_connectors.abi import ConnectorError
 from pz_connectors.azureblob import endpoint_of, parts_of
 from pz_connectors.objects import client as shared
-from pz_connectors.objects.client import Cause, Entry, Page, Upload, refusal, unless, unreachable
+from pz_connectors.objects.client import Cause, Entry, Page, Upload, not_a_store, refusal, unless, unreachable
 from pz_connectors.objects.options import Address
 from pz_pure.codes import Code
 from pz_pure.masking import Masker
@@ -43,9 +43,10 @@ class AzureClient:
     def __init__(self, options: Options) -> None:
         self._endpoint, text = endpoint_of(options), options.text("connection_string")
         parts = parts_of(text or "")
-        secrets = [parts.get("accountkey"), parts.get("sharedaccesssignature"), os.environ.get("AZURE_CLIENT_SECRET")]
+        signature = parts.get("sharedaccesssignature") or parts.get("blobendpoint", "").partition("?")[2]
+        secrets = [parts.get("accountkey"), signature, os.environ.get("AZURE_CLIENT_SECRET")]
         self._mask = Masker(filter(None, secrets), {})
-        self._signed = "sharedaccesssignature" in parts
+        self._signed = bool(signature)
         settings: dict[str, Any] = {
             "retry_total": 0,
             "permit_redirects": False,
@@ -75,6 +76,10 @@ class AzureClient:
             raise unreachable(url, self._masked(error)) from None
         except (exceptions.AzureError, ValueError) as error:
             raise self._failure(url, error) from None
+        except AttributeError as error:  # The SDK does not check that an answer has what it should.
+            if error.obj is not None:
+                raise
+            raise not_a_store(url) from None
 
     def _failure(self, url: str, error: Exception) -> ConnectorError:
         reply, words = getattr(error, "response", None), self._masked(error)

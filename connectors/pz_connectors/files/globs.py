@@ -1,7 +1,8 @@
 """Finds the files that a pattern names, in any tree of folders.
 
 `*`, `?` and ranges such as `[0-9]` match within a name, and `**` matches any depth of folders. Other brackets are text,
-and so is a whole name that exists as written. Wildcards skip hidden files and the lock files of office programs.
+and so is a whole name that exists as written. Wildcards skip hidden files, the lock files of office programs,
+and the marker and unfinished output of Spark and Hadoop.
 """
 
 import fnmatch
@@ -15,6 +16,7 @@ P = TypeVar("P", bound=PurePath)
 _In = TypeVar("_In", bound=PurePath, contravariant=True)
 _RANGE = r"\[!?(?:\w-\w)+\]"
 WILDCARD = re.compile(rf"[*?]|{_RANGE}")
+_HIDDEN = re.compile(r"(?s)(\.|~\$).*|_SUCCESS|_temporary")
 
 
 class Tree(Protocol[_In]):
@@ -37,7 +39,7 @@ def matching(tree: Tree[P], base: P, pattern: str, checkpoint: Callable[[], None
             yield from walk(path / part, rest)
             return
         children = tree.children(path)
-        names = [name for name in children if not name.startswith((".", "~$")) or part[0] == name[0]]
+        names = [name for name in children if not _HIDDEN.fullmatch(name) or part[0] == name[0]]
         if part == "**":
             yield from walk(path, rest)
             for name in filter(children.get, names):

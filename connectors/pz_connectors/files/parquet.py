@@ -9,12 +9,13 @@ from pz_connectors.abi import ConnectorError, Context, SqlError
 from pz_connectors.files.tables import DataFile, Field, Table, blame, path_list
 from pz_pure.codes import Code
 from pz_pure.columns.infer import Habits
+from pz_pure.columns.types import DataType
 from pz_pure.sqltext import identifier
 
 
-def _call(paths: Sequence[Path]) -> str:
+def _call(paths: Sequence[Path], int96_as: str = "timestamp") -> str:
     """Statistics leave out NaN. Unless told so, DuckDB skips row groups whose NaN would pass a filter."""
-    return f"read_parquet({path_list(paths)}, hive_partitioning = false, can_have_nan = true)"
+    return f"read_parquet({path_list(paths)}, hive_partitioning = false, can_have_nan = true, int96_as = '{int96_as}')"
 
 
 class ParquetReader(NamedTuple):
@@ -22,13 +23,16 @@ class ParquetReader(NamedTuple):
     habits: Habits
     only: Path | None = None
     """Set where a real column hides DuckDB's `file_index`, so that the file is read on its own."""
+    split: tuple[DataType, ...] = ()
+    """If the files have INT96 timestamps, the fields' types when those are split into day and time."""
 
-    def rows(self, paths: Sequence[Path], cells: Mapping[int, bool], numbered: bool) -> str:
+    def rows(
+        self, paths: Sequence[Path], cells: Mapping[int, bool], numbered: bool, int96_as: str = "timestamp"
+    ) -> str:
         items = "".join(f", {identifier(self.fields[index].name)} AS c{index}" for index in cells)
         file = "0" if self.only else "file_index"
-        return (
-            f"SELECT {file} AS file_index{items}{', row_number() OVER () AS ordinality' * numbered} FROM {_call(paths)}"
-        )
+        items += ", row_number() OVER () AS ordinality" * numbered
+        return f"SELECT {file} AS file_index{items} FROM {_call(paths, int96_as)}"
 
 
 def open_parquet(files: Sequence[DataFile], habits: Habits, context: Context) -> list[Table]:
@@ -58,7 +62,9 @@ def open_parquet(files: Sequence[DataFile], habits: Habits, context: Context) ->
             raise ConnectorError(Code.INEXACT_VALUE, message, "write it as text")
         if schema not in readers:
             columns = context.sql.columns(f"FROM {_call([file.path])}")
-            readers[schema] = ParquetReader(tuple(Field(c.name, "typed", c.type) for c in columns), habits)
+            split = context.sql.columns(f"FROM {_call([file.path], 'struct')}") if "INT96" in schema else ()
+            fields = tuple(Field(c.name, "typed", c.type) for c in columns)
+            readers[schema] = ParquetReader(fields, habits, split=tuple(c.type for c in split))
         hides = any(field.name.lower() == "file_index" for field in readers[schema].fields)
         reader = readers[schema]._replace(only=file.path) if hides else readers[schema]
         tables.append(Table(file, file.path, reader, partial("{}, row {}".format, file.name)))

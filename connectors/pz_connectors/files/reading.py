@@ -69,6 +69,10 @@ def scan_files(files: Sequence[DataFile], kind: str, request: ReadRequest, conte
     wanted = bind(tables, read.contract, pushdown, kind == "json", continued, context)
     if in_parts:
         remote_parquet.fetch_chunks(tables, wanted, request, context)
+    if kind == "parquet":
+        from pz_connectors.files.int96 import with_nanoseconds
+
+        tables, wanted = with_nanoseconds(tables, wanted, context)
     return first_scan(
         tables, [each._replace(earlier=known.get(header_key(each.name))) for each in wanted], added, context
     )

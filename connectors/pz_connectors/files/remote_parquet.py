@@ -103,15 +103,18 @@ def _trim(file: DataFile, kept: Sequence[_Group]) -> None:
 
 
 def fetch_chunks(tables: Sequence[Table], wanted: Sequence[Wanted], request: ReadRequest, context: Context) -> None:
-    by_fields: dict[tuple[Field, ...], list[Table]] = {}
+    schemas = f"parquet_schema({path_list([table.path for table in tables])})"
+    shapes = dict(
+        context.sql.rows(f"SELECT file_name, list(num_children ORDER BY column_id) FROM {schemas} GROUP BY 1")
+    )
+    # The same fields may take other chunks: a variant has some for each part that its writer has shredded.
+    by_layout: dict[tuple[tuple[Field, ...], tuple[range, ...]], list[Table]] = {}
     for table in tables:
-        by_fields.setdefault(table.reader.fields, []).append(table)
-    columns = _columns([alike[0] for alike in by_fields.values()], wanted)
+        by_layout.setdefault((table.reader.fields, tuple(leaves(shapes[str(table.path)]))), []).append(table)
+    columns = _columns([alike[0] for alike in by_layout.values()], wanted)
     test = may_match(columns or (), request.pushdown.predicate, request.bounds)
     spans: list[tuple[DataFile, list[Span]]] = []
-    for alike in by_fields.values():
-        schema = f"parquet_schema({path_list([alike[0].path])})"
-        fields = leaves(context.sql.rows(f"SELECT list(num_children ORDER BY column_id) FROM {schema}")[0][0])
+    for (_, fields), alike in by_layout.items():
         chunks = [range(0) if (at := column.index_in(alike[0])) is None else fields[at] for column in wanted]
         by_file = _groups(alike, chunks, columns or (), test, context)
         for file, *_ in alike:

@@ -132,6 +132,10 @@ def refusal(url: str, status: int, said: str, cause: Cause | None, retry_after: 
     return ConnectorError(code, message, hint)
 
 
+def not_a_store(url: str) -> ConnectorError:
+    return ConnectorError(Code.REFUSED_BY_SERVER, f"{url}: the answer is not that of a store", "check `endpoint`")
+
+
 def unreachable(url: str, cause: str) -> ConnectorError:
     """A certificate that is not trusted stays so."""
     if "CERTIFICATE_VERIFY_FAILED" in cause:

@@ -6,6 +6,7 @@ from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
+from weakref import WeakValueDictionary
 
 from pz_connectors.abi import ConnectorError, Context, ReadRequest, Scan, Stream, WriteRequest, WriteSession
 from pz_connectors.files.commit import FileWrite, settle, stage_prefix, target_for
@@ -72,6 +73,7 @@ class ObjectStore:
         for problem in kind.connection_problems(options):
             raise ConnectorError(problem.code, f"{problem.message} ({problem.at})", problem.hint)
         self._address, self._client = partial(kind.address, options), client(options)
+        self._writes: WeakValueDictionary[str, FileWrite] = WeakValueDictionary()
 
     def _bucket(self, options: Options, pace: Pace) -> Bucket:
         if not (at := self._address(options)).bucket:
@@ -97,11 +99,13 @@ class ObjectStore:
     def write(self, request: WriteRequest, context: Context) -> WriteSession:
         request = _completed(request)
         stage = ObjectStage(self._bucket(request.write.options, context), request, context.offer_token)
-        return FileWrite(stage, request, context)
+        self._writes[request.token] = session = FileWrite(stage, request, context)
+        return session
 
     def settle(self, request: WriteRequest) -> bool | None:
         request = _completed(request)
-        return settle(ObjectStage(self._bucket(request.write.options, Unpaced()), request), request)
+        bucket = self._bucket(request.write.options, Unpaced())
+        return settle(ObjectStage(bucket, request, abandoned=request.token not in self._writes), request)
 
 
 def _completed(request: WriteRequest) -> WriteRequest:

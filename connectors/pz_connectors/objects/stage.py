@@ -43,8 +43,18 @@ class _Outgoing:
 
 
 class ObjectStage:
-    def __init__(self, bucket: Bucket, request: WriteRequest, offer: Callable[[str], None] = lambda _: None) -> None:
-        """`offer` takes the receipt: the first file and its upload, which show later how far the commit got."""
+    def __init__(
+        self,
+        bucket: Bucket,
+        request: WriteRequest,
+        offer: Callable[[str], None] = lambda _: None,
+        abandoned: bool = False,
+    ) -> None:
+        """`offer` takes the receipt: the first file and its upload, which show later how far the commit got.
+
+        A write is `abandoned` if no session is left that could commit it.
+        """
+        self._abandoned = abandoned
         self._root, self._request, self._offer, self._target = bucket, request, offer, target_for(request)
         self._at = bucket.at._replace(prefix=bucket.at.key(fixed_folder(self._target)))
         self._bucket, self._client = bucket._replace(at=self._at), bucket.client
@@ -98,12 +108,24 @@ class ObjectStage:
     def load(self) -> str | None:
         entry = self._bucket.head(self._list)
         self._listed = entry is not None
-        return entry and self._bucket.get(entry, 0, entry.size).decode()
+        if entry is None:
+            return None
+        data = self._bucket.get(entry, 0, entry.size) if entry.size else b""
+        try:
+            for staged, final in json.loads(text := data.decode())[1]:
+                self._upload(Move(staged, final))
+        except (ValueError, LookupError, TypeError, AttributeError):
+            message = f"{self._at.url(self._list)} is damaged, so the write that it lists cannot be finished"
+            raise ConnectorError(Code.BAD_STATE, message, "look at the target, then delete that object") from None
+        return text
+
+    def _upload(self, move: Move) -> tuple[Upload, list[str]]:
+        id_, parts = json.loads(move.staged)
+        return Upload(self._at.key(move.final), id_), parts
 
     def publish(self, moves: Sequence[Move]) -> bool:
         def complete(move: Move) -> bool:
-            id_, parts = json.loads(move.staged)
-            upload = Upload(self._at.key(move.final), id_)
+            upload, parts = self._upload(move)
             return self._bucket.ask(self._client.complete, upload, parts, self._request.token)
 
         return all(self._bucket.each(complete, moves))
@@ -138,4 +160,8 @@ class ObjectStage:
         final, id_ = json.loads(self._request.receipt) if self._request.receipt else (name, None)
         if self._bucket.head(key := self._at.key(final)):
             return True
-        return False if id_ and self._bucket.ask(self._client.is_open, Upload(key, id_)) else None
+        waits = id_ and self._bucket.ask(self._client.is_open, Upload(key, id_))
+        if waits and self._abandoned:
+            # The store may still be working on the commit, which would land beside the retry's rows.
+            self._cancel(self._bucket, Upload(key, id_))
+        return True if self._bucket.head(key) else False if waits else None

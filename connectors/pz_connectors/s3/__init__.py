@@ -45,6 +45,9 @@ def _connection_problems(options: Options) -> Iterator[Problem]:
         if key in given and not options.text(needs):
             hint = "give both keys, or neither to use the AWS default chain"
             yield Problem(Code.BAD_OPTION, f"'{key}' needs '{needs}'", options.at(key), hint)
+    for key in (option.name for option in _CONNECTION if option.secret):
+        if re.search(r"[\r\n]", options.text(key) or ""):
+            yield Problem(Code.BAD_OPTION, f"'{key}' holds a line break", options.at(key), "remove it from the value")
     if {"profile", "access_key"} <= given:
         yield Problem(Code.BAD_OPTION, "'profile' does not go with keys", options.at("profile"), "remove one of them")
     bucket, prefix = _root(options)

@@ -13,7 +13,7 @@ from botocore.parsers import ResponseParserError
 
 from pz_connectors.abi import ConnectorError
 from pz_connectors.objects import client as shared
-from pz_connectors.objects.client import Cause, Entry, Page, Upload, refusal, unless, unreachable
+from pz_connectors.objects.client import Cause, Entry, Page, Upload, not_a_store, refusal, unless, unreachable
 from pz_connectors.objects.options import Address
 from pz_pure.codes import Code
 from pz_pure.masking import Masker
@@ -88,9 +88,12 @@ class S3Client:
         except exceptions.BotoCoreError as error:
             raise ConnectorError(Code.NO_CONNECTION, f"{url}: {self._masked(error)}", _LOGIN_HINT) from None
 
-    def _call(self, method: str, at: Address, key: str, **parameters: object) -> Any:
+    def _call(self, method: str, at: Address, key: str, *needed: str, **parameters: object) -> Any:
         with self._asking(at.url(key)):
-            return getattr(self._s3, method)(Bucket=at.bucket, Key=key, **parameters)
+            reply = getattr(self._s3, method)(Bucket=at.bucket, Key=key, **parameters)
+        if not reply.keys() >= set(needed):
+            raise not_a_store(at.url(key))
+        return reply
 
     def probe(self) -> None:
         def buckets() -> None:
@@ -105,13 +108,13 @@ class S3Client:
             reply = self._s3.list_objects_v2(Bucket=at.bucket, Prefix=prefix, **more)
         following = reply.get("NextContinuationToken")
         if "IsTruncated" not in reply or (reply["IsTruncated"] and not following):
-            raise refusal(at.url(prefix), 200, "with something other than a whole listing", None, None)
+            raise not_a_store(at.url(prefix))
         entries = [Entry(each["Key"], each["Size"], each["ETag"]) for each in reply.get("Contents", ())]
         entries += [Entry(each["Prefix"], 0, "") for each in reply.get("CommonPrefixes", ())]
         return Page(entries, following if reply["IsTruncated"] else None)
 
     def head(self, at: Address, key: str) -> Entry:
-        reply = self._call("head_object", at, key)
+        reply = self._call("head_object", at, key, "ContentLength", "ETag")
         return Entry(key, reply["ContentLength"], reply["ETag"])
 
     def get(self, at: Address, entry: Entry, start: int, end: int) -> bytes:
@@ -128,10 +131,12 @@ class S3Client:
         self._call("delete_object", at, key)
 
     def begin(self, at: Address, key: str, token: str) -> Upload:
-        return Upload(key, self._call("create_multipart_upload", at, key, Metadata={_TOKEN: token})["UploadId"])
+        reply = self._call("create_multipart_upload", at, key, "UploadId", Metadata={_TOKEN: token})
+        return Upload(key, reply["UploadId"])
 
     def send(self, at: Address, upload: Upload, number: int, data: bytes) -> str:
-        return str(self._call("upload_part", at, upload.key, UploadId=upload.id, PartNumber=number, Body=data)["ETag"])
+        reply = self._call("upload_part", at, upload.key, "ETag", UploadId=upload.id, PartNumber=number, Body=data)
+        return str(reply["ETag"])
 
     def complete(self, at: Address, upload: Upload, parts: Sequence[str], token: str) -> bool:
         listed = {"Parts": [{"PartNumber": number, "ETag": etag} for number, etag in enumerate(parts, 1)]}
@@ -139,11 +144,15 @@ class S3Client:
         def completed() -> Any:
             return self._call("complete_multipart_upload", at, upload.key, UploadId=upload.id, MultipartUpload=listed)
 
-        if unless(completed, Code.FILE_MISSING):
+        # The status is sent before the work is done, so only the body shows that it was.
+        if "ETag" in (reply := unless(completed, Code.FILE_MISSING) or {}):
             return True
         # An upload that is gone was either completed or cancelled.
         found = unless(lambda: self._call("head_object", at, upload.key), Code.FILE_MISSING) or {}
-        return token in (value for name, value in found.get("Metadata", {}).items() if name.lower() == _TOKEN)
+        done = token in (value for name, value in found.get("Metadata", {}).items() if name.lower() == _TOKEN)
+        if reply and not done:
+            raise unreachable(at.url(upload.key), "the answer to the commit was cut short")
+        return done
 
     def is_open(self, at: Address, upload: Upload) -> bool:
         return bool(unless(lambda: self._call("list_parts", at, upload.key, UploadId=upload.id), Code.FILE_MISSING))

@@ -191,3 +191,21 @@ def test_azure_tokens(on, tls_azurite, entra, monkeypatch):
     assert error.startswith("PZ0713") and "AADSTS7000215" in error
     monkeypatch.delenv("REQUESTS_CA_BUNDLE")
     assert "REQUESTS_CA_BUNDLE" in far.connect().project.run().error()
+
+
+def test_a_signature_in_the_endpoint_of_a_connection_string_stays_secret(on, azure):
+    text = f"BlobEndpoint={azure.options['endpoint']}?sv=2020-08-04&sig=never-shown"
+    options = dict.fromkeys(azure.options) | {"auth": "connection_string", "connection_string": text}
+    project = on(azure).connect(**options).reading()
+    for answer in (azure.DENIED, azure.BUSY):
+        azure.relay.cue("", refuse(*answer), times=99)
+        said = project.pz("validate", "--connect", code=2)
+        assert "PZ0330" in said.stderr and "never-shown" not in said.stdout + said.stderr
+        azure.relay.calm()
+
+
+@pytest.mark.parametrize("key", ["access_key", "secret_key"])
+def test_a_key_with_a_line_break_is_named(on, s3, monkeypatch, key):
+    monkeypatch.setenv("KEY", "pasted\n")
+    error = on(s3).connect(**{key: "${KEY}"}).reading().run().error()
+    assert error.startswith(f"PZ0301: '{key}' holds a line break") and not s3.relay.seen

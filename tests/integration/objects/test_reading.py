@@ -265,3 +265,21 @@ def test_every_request_passes_the_rate_limit(far, store):
     far.connect(rate_limit={"requests_per_minute": 1200, "burst": 1})
     executed, _, waited = far.reading("path: '*.csv'").run().ok().nodes["src_far__e"].work.operations
     assert executed == len(store.relay.seen) == 5 and waited > 0
+
+
+def test_files_with_the_same_columns_may_have_other_chunks(on, s3, tmp_path):
+    """A variant takes a chunk for each part that its writer has shredded."""
+    for name, value in (("a", "1"), ("b", "{'x': 1, 'y': 2}")):
+        rows = f"SELECT {value}::VARIANT AS v, 5 AS id, md5(i::VARCHAR) AS pad FROM range(9000) t(i)"
+        query(f"COPY ({rows}) TO '{tmp_path / name}' (FORMAT parquet)")
+        s3.put(f"{name}.parquet", (tmp_path / name).read_bytes())
+    run = on(s3).reading("path: '*.parquet'", "select count(*) from {} where id = 5").run()
+    assert run.rows("t") == [("18000",)]
+
+
+def test_wildcards_skip_what_spark_keeps_beside_its_output(on, s3):
+    rows = parquet({"id": [1]})
+    s3.write({"s/_SUCCESS": "", "s/_temporary/0/a.parquet": rows, "s/a.parquet": rows, "s/_b.parquet": rows})
+    far = on(s3)
+    assert len(far.reading("path: 's/**'").run().rows("t")) == 2
+    assert len(far.reading("path: 's/_t*/*/*'").run().rows("t")) == 1

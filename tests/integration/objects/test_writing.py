@@ -16,6 +16,11 @@ LARGE = "select i as id, repeat('x', 90) as pad from range(200000) t(i)"
 BY_ID = "format: 'csv', partition_by: 'id'"
 
 
+def blank(request):
+    request.reply(200)
+    return True
+
+
 def untokened(keys):
     return [re.sub("[0-9a-f]{32}", "TOKEN", key) for key in keys]
 
@@ -190,3 +195,58 @@ def test_only_a_replace_needs_leave_to_list(far, store):
     assert far.writing("select 1").run().error().startswith("PZ0531") and store.names() == []
     far.writing("select 1", "").run().ok()
     assert untokened(store.names()) == ["sales-TOKEN.parquet"]
+
+
+def test_a_commit_needs_more_than_a_status_of_200(on, s3):
+    """S3 sends its status before it has done the work."""
+    project = on(s3).writing("select 1 as id", "format: 'csv'")
+    s3.relay.cue(s3.COMPLETE, blank)
+    project.run().ok()
+    assert len(s3.names()) == 1
+    s3.relay.cue(s3.COMPLETE, blank, times=99)
+    assert project.run().error().startswith("PZ0713") and len(s3.names()) == 1
+
+
+def test_a_commit_that_is_still_under_way_does_not_double_the_retry(far, store):
+    project, held = far.writing("select 1 as id", "format: 'csv'"), []
+    store.relay.cue(store.COMPLETE, lambda request: (held.append(request), refuse(*store.DENIED)(request)))
+    project.run().error()
+
+    def arrive(_):
+        store.relay.forward(held[0])
+
+    if store.connector == "s3":  # Azurite still takes the blocks of a blob that was deleted.
+        store.relay.cue(store.LIST, arrive)
+    project.retry().ok()
+    assert untokened(store.names()) == ["sales-TOKEN.csv"] and store.uploads() == []
+
+
+def test_an_append_that_looks_uncommitted_but_can_be_finished_is_not_doubled(on, s3):
+    project = on(s3).writing(DAYS, BY_ID)
+    s3.relay.cue(s3.COMPLETE, refuse(*s3.DENIED), times=99)
+    project.run().error()
+    assert "PZ0712" in project.pz("retry", code=2).stderr
+    s3.relay.calm()
+    project.pz("retry", "--assume-not-committed", "far.sales")
+    assert untokened(s3.names()) == [f"id={n}/sales-TOKEN.csv" for n in (1, 2, 3)]
+
+
+def test_a_damaged_list_is_named(on, s3):
+    project = on(s3).writing(DAYS, BY_ID)
+    s3.relay.cue(s3.COMPLETE, refuse(*s3.DENIED), times=3)
+    project.run().error()
+    (key,) = s3.names()
+    for content in (b"", b"\xff", b"[1]", b'[true, [["x", "y"]]]'):
+        s3.put(key, content)
+        assert f"{key} is damaged" in project.run().error()
+    s3.delete(key)
+    project.run().ok()
+    assert len(s3.names()) == 3 and s3.uploads() == []
+
+
+def test_a_server_that_is_no_store_is_said_to_be_none(far, store):
+    for pattern in ("^HEAD", store.LIST, *[r"^POST .*\?uploads", store.PART] * (store.connector == "s3")):
+        store.relay.calm()
+        store.relay.cue(pattern, blank, times=99)
+        error = (far.reading() if pattern == "^HEAD" else far.writing("select 1")).run().error()
+        assert error.startswith(f"PZ0721: {store.scheme}://{store.name}/") and "check `endpoint`" in error

@@ -47,9 +47,14 @@ def sample_sql(sql: str, columns: Sequence[Heading], limit: int, secrets: Collec
 
 
 def sample_of(
-    columns: Sequence[Heading], rows: Sequence[Sequence[str | None]], limit: int, secrets: Collection[str]
+    columns: Sequence[Heading],
+    rows: Sequence[Sequence[str | None]],
+    limit: int,
+    secrets: Collection[str],
+    variables: Mapping[str, str] | None = None,
 ) -> Sample:
-    mask = Masker(secrets, {})
+    """A column without an alias is named after its SQL, which may hold the value of a variable."""
+    mask, named = Masker(secrets, {}), Masker(secrets, variables or {})
 
     def shown(text: str, column: Heading) -> str:
         if column.type.name == "DECIMAL":
@@ -61,7 +66,7 @@ def sample_of(
         return "".join(character for character, _ in agreed)[:WIDTH] + "…"
 
     cells = (tuple(text and shown(text, c) for text, c in zip(row, columns, strict=True)) for row in rows[:limit])
-    return Sample(tuple(c._replace(name=mask(c.name)) for c in columns), tuple(cells), len(rows) > limit)
+    return Sample(tuple(c._replace(name=named(c.name)) for c in columns), tuple(cells), len(rows) > limit)
 
 
 def cut(text: str) -> str:

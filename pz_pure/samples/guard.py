@@ -5,13 +5,14 @@ A table with redacted columns is read through a stand-in in which they are maske
 
 import json
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
 from pz_pure.codes import Code
 from pz_pure.problems import Refusal, listed
 from pz_pure.samples.cells import REDACTED, Heading
-from pz_pure.sqltext import fold, identifier, staged, tokens
+from pz_pure.samples.marks import MARKS
+from pz_pure.sqltext import fold, identifier, literal, staged, tokens
 
 _STARTS = ("select", "with", "from", "values", "(", "table", "pivot", "unpivot", "describe", "show", "summarize")
 _HARMLESS = ("generate_series", "json_each", "json_tree", "range", "unnest", "duckdb_columns", "duckdb_tables")
@@ -28,6 +29,8 @@ def one_query(text: str) -> str:
         text = text[: words.pop().start]
     if not words or words[0].text.lower() not in _STARTS or any(word.text == ";" for word in words):
         raise _refusal("the SQL is not one SELECT", "staging can only be read, with one query at a time")
+    if [_name(word.text) for word in words] in (["show", "tables"], ["show", "tables", "from", "staging"]):
+        return f"FROM (SHOW TABLES FROM staging) WHERE name <> {literal(MARKS)} ORDER BY name"
     return text
 
 
@@ -66,8 +69,8 @@ def _parts(tree: Any) -> Iterator[dict[str, Any]]:
             pending += part
 
 
-def check_tree(serialized: str, redacted: Collection[str]) -> None:
-    """`serialized` is DuckDB's own parse of the redirected query. Raises Refusal."""
+def check_tree(serialized: str, redacted: Collection[str], sources: Mapping[str, str]) -> None:
+    """`serialized` is DuckDB's own parse of the redirected query. `sources` has nodes by key. Raises Refusal."""
     try:
         tree = json.loads(serialized)
     except RecursionError:
@@ -84,4 +87,6 @@ def check_tree(serialized: str, redacted: Collection[str]) -> None:
             *schema, table = path = [fold(name) for name in part["qualified_name"]["path"]]
             is_open = schema == ["staging"] and table not in redacted
             if not (is_open or schema in ([], ["memory"], ["information_schema"])) or re.search(r"[./]", table):
-                raise _refusal(f"{'.'.join(path)!r} is not a table of this run", "name a table as staging.NAME")
+                written = ".".join(path)
+                hint = f"name it staging.{sources[written]}" if written in sources else "name a table as staging.NAME"
+                raise _refusal(f"{written!r} is not a table of this run", hint)

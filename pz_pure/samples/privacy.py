@@ -1,9 +1,11 @@
 """What a sample must not show: redacted columns, and secrets."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 
+from pz_pure.columns.types import Column
 from pz_pure.compile.calls import source_table
+from pz_pure.compile.manifest import Manifest
 from pz_pure.document import Entries
 from pz_pure.options import Options
 from pz_pure.project.connections import secrets_in
@@ -11,7 +13,7 @@ from pz_pure.project.model import Project
 from pz_pure.project.variables import expand
 from pz_pure.run.changes import changes_table, deletes_table
 from pz_pure.samples.cells import REDACTED
-from pz_pure.samples.marks import Marks, redacted_in_read, redacted_in_sidecar
+from pz_pure.samples.marks import Marked, Marks, followed_marks, redacted_in_read, redacted_in_sidecar
 from pz_pure.sqltext import fold
 
 
@@ -24,19 +26,25 @@ def secrets_of(project: Project, environ: Mapping[str, str]) -> set[str]:
     return secrets - {""}
 
 
-def redactions(marks: Marks, project: Project | None) -> dict[str, set[str]]:
+def redactions(marks: Marks, project: Project | None, manifest: Manifest | None) -> dict[str, list[Marked]]:
     """By each table's folded name. A mark that the project has gained since the run counts too."""
-    pairs = [(name, marked.redacted) for name, marked in marks.items()]
-    if project:
-        pairs += ((name, redacted_in_sidecar(pipeline)) for name, pipeline in project.pipelines.items())
+    pairs = [*marks.items(), *(followed_marks(manifest).items() if manifest else ())]
+    if project:  # It may not compile.
+        own = [(name, redacted_in_sidecar(pipeline)) for name, pipeline in project.pipelines.items()]
         for connection in filter(None, project.connections.values()):
-            pairs += ((source_table(connection.name, e), redacted_in_read(r)) for e, r in connection.reads.items())
-    found: dict[str, set[str]] = {}
-    for name, columns in pairs:
+            own += ((source_table(connection.name, e), redacted_in_read(r)) for e, r in connection.reads.items())
+        pairs += ((name, Marked("", columns)) for name, columns in own)
+    found: dict[str, list[Marked]] = {}
+    for name, marked in pairs:
         captured = (changes_table(name), deletes_table(name)) if name in marks and marks[name].key else ()
-        for table in (name, *captured) if columns else ():
-            found.setdefault(fold(table), set()).update(columns)
+        # Those two have columns of pz's own, which lineage does not list.
+        for table in (name, *captured) if marked.is_sensitive else ():
+            found.setdefault(fold(table), []).append(marked if table == name else Marked("", marked.redacted))
     return found
+
+
+def hidden_by(marks: Iterable[Marked], columns: Sequence[Column]) -> list[str]:
+    return [name for marked in marks for name in marked.hidden([column.name for column in columns])]
 
 
 def without_values(message: str) -> str:

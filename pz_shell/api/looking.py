@@ -1,7 +1,7 @@
 """`preview` from a run, and `staging query`. Neither needs the project to be sound, or to be there at all."""
 
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
@@ -9,12 +9,15 @@ from returns.result import Failure, Result, Success
 
 from pz_connectors.abi import SqlError
 from pz_pure.codes import Code
+from pz_pure.compile.calls import RunConstants
+from pz_pure.compile.project import compile_project
 from pz_pure.masking import Masker
 from pz_pure.problems import Problem, Problems, Refusal, listed, suggest
 from pz_pure.samples import guard
-from pz_pure.samples.cells import DEFAULT_ROWS, MOST_ROWS, Sample, headings, sample_of, sample_sql
+from pz_pure.samples.cells import DEFAULT_ROWS, MOST_ROWS, Heading, Sample, headings, sample_of, sample_sql
 from pz_pure.samples.choosing import previewed
-from pz_pure.samples.privacy import redactions, secrets_of
+from pz_pure.samples.marks import Marked
+from pz_pure.samples.privacy import hidden_by, redactions, secrets_of, without_values
 from pz_pure.sqltext import fold, literal, staged
 from pz_shell.api.compiling import Workspace, load_project
 from pz_shell.execute.ended import LATEST, EndedRun, ended_run
@@ -42,9 +45,10 @@ class Answer(NamedTuple):
     """The redacted columns of the tables that the query names, as `table.column`."""
 
 
-class _Hidden(NamedTuple):
-    columns: dict[str, set[str]]
+class Private(NamedTuple):
+    tables: Mapping[str, Sequence[Marked]]
     secrets: set[str]
+    variables: Mapping[str, str]
 
 
 def out_of_range(flag: str, value: int, most: int, code: Code) -> Problems:
@@ -52,9 +56,15 @@ def out_of_range(flag: str, value: int, most: int, code: Code) -> Problems:
     return () if 1 <= value <= most else (problem,)
 
 
-def take_sample(session: Session, sql: str, limit: int, redacted: Collection[str], secrets: Collection[str]) -> Sample:
-    columns = headings(session.columns(sql), redacted)
-    return sample_of(columns, session.rows(sample_sql(sql, columns, limit, secrets)), limit, secrets)
+def take_sample(session: Session, sql: str, limit: int, marks: Sequence[Marked], private: Private) -> Sample:
+    columns = _headings(session, sql, marks)
+    rows = session.rows(sample_sql(sql, columns, limit, private.secrets))
+    return sample_of(columns, rows, limit, private.secrets, private.variables)
+
+
+def _headings(session: Session, sql: str, marks: Sequence[Marked]) -> tuple[Heading, ...]:
+    columns = session.columns(sql)
+    return headings(columns, hidden_by(marks, columns))
 
 
 def preview(
@@ -62,12 +72,11 @@ def preview(
 ) -> Result[Preview, Problems]:
     """`run` is an id, or a run's directory."""
 
-    def look(ended: EndedRun, hidden: _Hidden, name: str) -> Preview:
+    def look(ended: EndedRun, private: Private, name: str) -> Preview:
         if name not in ended.tables or (ended.rows is not None and name not in ended.rows):
             message = f"run {ended.run_id} has no rows of {name}: it failed, was skipped or was not part of the run"
             raise Refusal(Code.NOTHING_TO_PREVIEW, message, None, "choose another run, or use --fresh")
-        redacted = hidden.columns.get(fold(name), ())
-        sample = take_sample(ended.session, f"FROM {staged(name)}", limit, redacted, hidden.secrets)
+        sample = take_sample(ended.session, f"FROM {staged(name)}", limit, private.tables.get(fold(name), ()), private)
         return Preview(name, sample, ended.run_id, ended.rows[name] if ended.rows else ended.session.count(name))
 
     if problems := out_of_range("--limit", limit, MOST_ROWS, Code.PREVIEW_ARGUMENTS):
@@ -79,16 +88,18 @@ def preview(
 def staging_query(
     workspace: Workspace, sql: str, run: str | Path = LATEST, limit: int = DEFAULT_ROWS
 ) -> Result[Answer, Problems]:
-    def answer(ended: EndedRun, hidden: _Hidden) -> Result[Answer, Problems]:
+    def answer(ended: EndedRun, private: Private) -> Result[Answer, Problems]:
         session, query, masked = ended.session, guard.one_query(sql), []
         for table in sorted(guard.mentioned(query, {*map(fold, ended.tables)})):
-            columns = headings(session.columns(f"FROM {staged(table)}"), hidden.columns.get(table, ()))
+            columns = _headings(session, f"FROM {staged(table)}", private.tables.get(table, ()))
             session.rows(guard.stand_in(table, columns))
             masked += [(table, column.name) for column in columns if column.redacted]
         query = guard.redirected(query, {table for table, _ in masked})
-        guard.check_tree(session.rows(f"SELECT json_serialize_sql({literal(query)})")[0][0], hidden.columns)
-        sample = take_sample(session, query, limit, [column for _, column in masked], hidden.secrets)
-        return Success(Answer(ended.run_id, sample, tuple(map(".".join, masked))))
+        sources = {fold(marked.key): name for name, marked in ended.marks.items() if marked.key}
+        guard.check_tree(session.rows(f"SELECT json_serialize_sql({literal(query)})")[0][0], private.tables, sources)
+        sample = take_sample(session, query, limit, [Marked("", tuple(column for _, column in masked))], private)
+        mask = Masker(private.secrets, private.variables)
+        return Success(Answer(ended.run_id, sample, tuple(f"{table}.{mask(column)}" for table, column in masked)))
 
     if problems := out_of_range("--limit", limit, MOST_ROWS, Code.QUERY_ARGUMENTS):
         return Failure(problems)
@@ -100,20 +111,24 @@ def _reading(
     run: str | Path,
     absent: Code,
     failed: Code,
-    action: Callable[[EndedRun, _Hidden], Result[T, Problems]],
+    action: Callable[[EndedRun, Private], Result[T, Problems]],
 ) -> Result[T, Problems]:
     project = load_project(workspace).value_or(None)
     secrets = secrets_of(project, workspace.environ) if project else set()
+    manifest = compile_project(project, workspace.environ, RunConstants()).value_or(None) if project else None
+    variables = manifest.variables if manifest else project.variables if project else {}
     try:
         with ended_run(workspace.directory, run, project.engine if project else None, absent) as ended:
+            private = Private(redactions(ended.marks, project, manifest), secrets, variables)
             try:
-                hidden = _Hidden(redactions(ended.marks, project), secrets)
-                return stoppable(lambda: action(ended, hidden), ended.session.interrupt)
+                return stoppable(lambda: action(ended, private), ended.session.interrupt)
             except SqlError as error:
-                problem = _explained(str(error), ended, absent, failed)
+                # A view is computed from the real values as it is read.
+                said = without_values(str(error)) if private.tables else str(error)
+                problem = _explained(said, ended, absent, failed)
     except Refusal as refusal:
         problem = refusal.problem
-    mask = Masker(secrets, project.variables if project else {})
+    mask = Masker(secrets, variables)
     return Failure((Problem(problem.code, mask(problem.message), None, mask(problem.hint)),))
 
 

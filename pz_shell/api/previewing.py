@@ -13,11 +13,11 @@ from pz_pure.project.model import Project
 from pz_pure.run.results import NodeError
 from pz_pure.samples.cells import DEFAULT_ROWS, MOST_ROWS
 from pz_pure.samples.choosing import DEFAULT_SLICE, MOST_SLICE, first_rows, previewed
-from pz_pure.samples.marks import marks_of
+from pz_pure.samples.marks import followed_marks, marks_of
 from pz_pure.samples.privacy import secrets_of, without_values
 from pz_pure.sqltext import staged
 from pz_shell.api.compiling import Workspace, load_project
-from pz_shell.api.looking import Preview, out_of_range, take_sample
+from pz_shell.api.looking import Preview, Private, out_of_range, take_sample
 from pz_shell.execute import fresh
 from pz_shell.execute.aside import run_aside
 from pz_shell.execute.connections import Connections, connections_for
@@ -52,7 +52,7 @@ def preview_fresh(
 def _run(
     workspace: Workspace, project: Project, plan: Plan, connections: Connections, name: str, limit: int, rows: int
 ) -> Preview | NodeError:
-    manifest, marks, notes = plan.manifest, marks_of(plan.manifest), list[str]()
+    manifest, marks, notes = plan.manifest, followed_marks(plan.manifest), list[str]()
     sensitive = any(marked.redacted for marked in marks.values())
 
     def safe(text: str) -> str:
@@ -69,6 +69,6 @@ def _run(
         cut = [] if error else [fresh.trim(session, source, rows) for source in manifest.sources(plan.steps)]
         if error := error or stoppable(lambda: fresh.build_pipelines(plan, session), session.interrupt):
             return NodeError(error.code, safe(error.message), error.hint and safe(error.hint))
-        secrets = secrets_of(project, workspace.environ)
-        sample = take_sample(session, f"FROM {staged(name)}", limit, marks[name].redacted, secrets)
+        private = Private({}, secrets_of(project, workspace.environ), manifest.variables)
+        sample = take_sample(session, f"FROM {staged(name)}", limit, [marks[name]], private)
     return Preview(name, sample, sliced=any(cut), notes=tuple(notes))

@@ -238,3 +238,52 @@ def test_a_fresh_preview_reads_as_a_first_run_whatever_the_state(project):
     before = snapshot(project.write({"data/e.csv": "id\n1\n2\n3\n4\n"}))
     assert rows(preview_fresh(Workspace(project.path), "t")) == [["2"], ["3"], ["4"]]
     assert snapshot(project) == before and project.watermark() == "3"
+
+
+BELOW = {
+    "renamed": ("select id, ssn as code, upper(email) as mail from {{ ref('whole') }}", ["code"]),
+    "deeper": ("select id, code || '!', code as c from {{ ref('renamed') }}", ["(code || '!')", "c"]),
+    "packed": ("select id, to_json(w) as doc from {{ ref('whole') }} w", ["doc"]),
+    "molten": ("unpivot (select ssn, email from {{ ref('whole') }}) on ssn, email", ["name", "value"]),
+    "namesake": ("select id as ssn from {{ ref('whole') }}", []),
+    "loose": ("from {{ ref('passing') }}", ["ssn"]),
+}
+
+
+def redacted(result):
+    assert "s-111" not in str(rows(result))
+    return [column.name for column in result.unwrap().sample.columns if column.redacted]
+
+
+def test_a_mark_follows_its_values_down(project, tmp_path_factory):
+    sidecar = "pipeline: passing\nmaterialization: ephemeral\ncolumns: [{name: ssn, redact: true}]"
+    sql = "from {{ source('raw', 'f', path: 'e.csv') }}"
+    project.write({"pipelines/passing.sql": sql, "pipelines/passing.yml": sidecar})
+    project.write(FILES | {f"pipelines/{name}.sql": sql for name, (sql, _) in BELOW.items()}).run()
+    run, elsewhere = project / ".pz/runs" / project.results()["runId"], Workspace(tmp_path_factory.mktemp("empty"))
+    for name, (_, hidden) in BELOW.items():
+        assert redacted(looking.preview(elsewhere, name, run)) == hidden
+        assert redacted(looking.staging_query(elsewhere, f"from staging.{name}", run)) == hidden
+        assert redacted(preview_fresh(Workspace(project.path), name)) == hidden
+    assert rows(ask(project, "select upper(code) from renamed where id = 1")) == [["•••"]]
+    assert "is not a table" in refusal(ask(project, "from staging.main.renamed"))
+    project.write({"pipelines/whole.yml": "pipeline: whole\ncolumns: [{name: email, redact: true}]"})
+    assert redacted(looking.preview(Workspace(project.path), "renamed")) == ["code", "mail"]
+
+
+def test_a_view_that_fails_shows_no_redacted_value(project):
+    view = {"pipelines/v.sql": "select nullif(ssn::int, 0) as n from {{ ref('whole') }}"}
+    project.write(FILES | view | {"pipelines/v.yml": "pipeline: v\nmaterialization: view"}).run()
+    assert "Conversion Error: •••" in refusal(ask(project, "select count(n) from v"))
+
+
+def test_a_heading_shows_no_value_from_the_environment(project):
+    project.write({"pipelines/t.sql": "select md5('a' || '{{ env('SALT') }}')"}).pz("run", env={"SALT": "pepper"})
+    for how in ("--fresh", "--run=latest"):
+        assert "'${SALT}'" in project.pz("preview", "t", how, env={"SALT": "pepper"}).stdout
+
+
+def test_the_tables_are_easy_to_find(ran):
+    for sql in ("show tables", "SHOW TABLES FROM staging;"):
+        assert rows(ask(ran, sql)) == [["src_raw__e"], ["t"], ["whole"]]
+    assert "name it staging.src_raw__e" in refusal(ask(ran, "from raw.e"))

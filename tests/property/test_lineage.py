@@ -64,6 +64,8 @@ CASES = {
     "select x ^^^ from @a": "*=a.? | a.?",
     # Sources with no contract.
     "select p, lower(q) as q from @c where q <> ''": "p=c.p q=c.q | c.q",
+    "select user, current_user as me from @c": "user=c.user me=",
+    "select user from @a": "user=",
     "select p + 1 as n from @c where n > 0": "n=c.p | c.n?+c.p?",
     "select * exclude (p) from @c where p > q": "q=c.q *=c.* | c.p+c.q",
     "select p, d.q from @c c, @d d": "p=c.p?+d.p? q=d.q",

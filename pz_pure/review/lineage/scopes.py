@@ -12,7 +12,7 @@ from pz_pure.review.lineage.shapes import EITHER, Shape, Trace, either, mixed
 from pz_pure.sqltext import fold
 
 HIDDEN = "part of the SQL comes from the environment"
-_CALL = re.compile(r"current_(date|time|timestamp|user|role|schema|catalog)|localtime(stamp)?|(session_)?user")
+_CALL = re.compile(r"current_(date|time|timestamp|user|role|schema|catalog)|localtime(stamp)?|session_user")
 
 
 class Cursor(NamedTuple):
@@ -70,6 +70,8 @@ class Scope:
         found, path = relation.find(parts[1]) if relation else None, parts[2:]
         if found is None:
             found, path = self._bare(parts[0]), parts[1:]
+        if found is None and fold(parts[0]) == "user":  # It is a function only where no table can have it.
+            return Trace()
         if found is None:
             return self.around.unknown(f"pz finds no column '{'.'.join(parts)}'")
         return mixed([found]) if path else found

@@ -7,7 +7,7 @@ from sqlglot import exp
 from pz_pure.plan.analysis import flatten
 from pz_pure.review.lineage import slices
 from pz_pure.review.lineage.model import How
-from pz_pure.review.lineage.scopes import Scope
+from pz_pure.review.lineage.scopes import Aggregate, Scope
 from pz_pure.review.lineage.shapes import Trace, mixed
 from pz_pure.sqltext import COMMENT, fold
 
@@ -109,6 +109,7 @@ def _leaf(node: exp.Expr, scope: Scope, bound: frozenset[str]) -> Trace | None:
         return mixed([value(node.this, scope, bound), scope.around.unknown("decode()'s second argument is not traced")])
     if isinstance(node, exp.Query | exp.Values):
         shape = scope.query(node, scope)
+        scope.consulted += shape.slices
         columns = Trace() if isinstance(node.parent, exp.Exists) else shape.everything()
         return mixed([columns, shape.rows, slices.meeting(node, [scope.joined, shape], same_rows=True)])
     if isinstance(node, exp.Lambda):
@@ -133,7 +134,7 @@ def _aggregate(call: exp.Expr, scope: Scope, bound: frozenset[str]) -> Trace:
     if isinstance(call.parent, exp.Dot) and call.arg_key == "expression":  # `amount.sum()`
         values = mixed([values, value(call.parent.this, scope, bound)])
     mark = slices.combining(call, call.find(exp.Order), values, (), scope)
-    scope.aggregates |= dict.fromkeys(mark.partials, slices.reads_whole_tables(values, scope))
+    scope.aggregates |= dict.fromkeys(mark.partials, Aggregate(values, slices.counts_repeats(call)))
     return mixed([values, mark])._replace(how=How.AGGREGATED, copy_of=values.copy_of)
 
 
@@ -149,7 +150,11 @@ def _window(window: exp.Window, scope: Scope, bound: frozenset[str]) -> Trace:
     read += (value(spec.args[key], scope, bound) for spec in specs for key in ("order", "spec") if spec.args.get(key))
     arguments = _arguments(call, scope, bound)
     order = next((spec.args["order"] for spec in specs if spec.args.get("order")), None)
-    mark = slices.combining(call, order, arguments[0] if arguments else Trace(), within, scope)
+    if isinstance(call, slices.RANKS):
+        sorting = [(value(key, scope, bound), key) for key in order.expressions] if order else []
+        mark = slices.ranking(call, sorting, within, scope)
+    else:
+        mark = slices.combining(call, order, arguments[0] if arguments else Trace(), within, scope)
     return mixed([*arguments, *within, *read, mark])._replace(how=How.AGGREGATED)
 
 

@@ -27,9 +27,10 @@ class How(IntEnum):
 
 
 class Partial(NamedTuple):
-    """SQL that combines rows of which a run sees only the new ones. `function` is None for a join."""
+    """SQL that combines rows of which a run sees only the new ones. `function` is None for a join of two slices."""
 
     function: str | None
+    """As a message names it: `sum()`, or `LEFT JOIN`."""
     sources: tuple[str, ...]
     line: int
     serial: int = 0

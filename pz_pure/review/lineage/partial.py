@@ -9,6 +9,7 @@ from pz_pure.review.lineage.project import lineage_of
 from pz_pure.review.lineage.tracing import Key, keys_of
 
 _GROUPS = "group by the whole cursor, or merge the rows into a table and aggregate that in a flow that reads it in full"
+_OUTER = "keep only the rows that have a new match, or read both sides in full"
 _JOINS = "read one side in full, or merge each into a table and join those in a flow that reads them in full"
 
 
@@ -30,12 +31,13 @@ def partial_results(manifest: Manifest, lineage: Lineage | None = None) -> Probl
         at = Place(whole[name].at.file, source_line(templates[name], whole[name].sql, mark.line))
         keys = [sources[source].key for source in mark.sources]
         if mark.function:
-            message = f"{mark.function}() sees only the new rows of {' and '.join(keys)}"
+            message = f"{mark.function} sees only the new rows of {' and '.join(keys)}"
             message += f", so the merge into {sink} overwrites earlier results with partial ones"
         else:
             message = f"the new rows of {keys[0]} are joined to only the new rows of {keys[-1]}"
             message += f", so {sink} misses matches that arrive in different runs"
-        problem = Problem(Code.PARTIAL_RESULT, f"{name}: {message}", at, _GROUPS if mark.function else _JOINS)
+        hint = _JOINS if not mark.function else _OUTER if mark.function.endswith("JOIN") else _GROUPS
+        problem = Problem(Code.PARTIAL_RESULT, f"{name}: {message}", at, hint)
         problems.setdefault((at, mark.function is None), problem)
     return in_order(problems.values())
 

@@ -99,7 +99,10 @@ class _Tracer:
             fields.append(Field(OTHERS, seen(OTHERS, either(each.trace for each in shape.others)), without))
         self.tables[table.name], self.shapes[table.name] = table, shape
         written = f".{cte_name(table.name)}" if table.kind == "ephemeral" else f"staging.{table.name}"
-        self._readable[fold(written)] = table.name, replace(shape, fields=tuple(fields), rows=Trace())
+        self._readable[fold(written)] = (
+            table.name,
+            replace(shape, fields=tuple(fields), rows=Trace(sliced=shape.rows.sliced)),
+        )
 
 
 def cursor_shown(read: Read) -> str | None:

@@ -4,12 +4,12 @@ sqlglot only parses. Its `qualify` misses columns without saying so, and needs e
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from sqlglot import exp
 
-from pz_pure.plan.analysis import parse
+from pz_pure.plan.analysis import flatten, parse
 from pz_pure.review.lineage import slices
 from pz_pure.review.lineage.expressions import is_aggregate, require, value
 from pz_pure.review.lineage.model import OTHERS, How
@@ -117,7 +117,8 @@ def _combined(node: exp.SetOperation, scope: Scope) -> Shape:
     if not isinstance(node, exp.Union):
         rows.append(slices.meeting(node.expression, shapes, same_rows=True))
     kept = shapes[:1] if isinstance(node, exp.Except) else shapes
-    return Shape(stacked(kept, bool(node.args.get("by_name"))), mixed(rows), slices_of(kept), distinct)
+    fields = stacked(kept, bool(node.args.get("by_name")))
+    return Shape(fields, mixed(rows), slices_of(kept), _grain(each.used for each in fields) if distinct else None)
 
 
 def _ordered(node: exp.Expr, shape: Shape, scope: Scope) -> Shape:
@@ -161,23 +162,50 @@ def _select(select: exp.Select, scope: Scope) -> Shape:
     items = [(item, fields_of(item, scope)) for item in select.expressions]
     output = Shape(tuple(field for _, fields in items for field in fields))
     if "where" in clauses:
-        require(clauses["where"].this, scope)
+        _filter(clauses["where"].this, scope)
     keys = _group(clauses["group"], items, output, scope) if "group" in clauses else []
     _endings(select, output, scope)
     scope.rows += [value(clauses[key].this, scope) for key in ("having", "qualify") if key in clauses]
-    if distinct := clauses.get("distinct"):
-        on = distinct.args.get("on")
-        scope.rows += [_sort_key(key, output, scope) for key in on.expressions or [on]] if on else [output.everything()]
-    excused = slices.excused(keys, scope)
+    excused, aggregates = slices.excused(keys, scope), any(_aggregates(item) for item, _ in items)
+    if aggregates:
+        scope.rows.append(slices.narrowed(clauses.get("group", select), keys, scope))
+    if "distinct" in clauses:
+        keys = _distinct(select, output, scope)
 
     def judged(trace: Trace) -> Trace:
         return trace._replace(partials=trace.partials - excused) if trace.partials else trace
 
     fields = settled(field._replace(trace=judged(field.trace)) for field in output.fields)
-    rows = judged(mixed([*scope.rows, slices.joining(select, scope)]))
-    alone = len(scope.sliced) == len(scope.relations) == 1 and scope.sliced[0].collapsed
-    collapsed = bool(keys or distinct or alone or any(_aggregates(item) for item, _ in items))
-    return Shape(fields, rows._replace(how=How.GENERATED), scope.joined.slices, collapsed)
+    rows = judged(mixed([*scope.rows, slices.joining(select, scope), Trace(partials=frozenset(scope.padded))]))
+    inherited = scope.sliced[0].grain if len(scope.sliced) == len(scope.relations) == 1 else None
+    grain = _grain(keys) if keys or aggregates else inherited
+    return Shape(fields, rows._replace(how=How.GENERATED), scope.joined.slices, grain)
+
+
+def _grain(keys: Iterable[Trace]) -> frozenset[tuple[str, str] | None]:
+    return frozenset(key.copy_of for key in keys if key.inputs)
+
+
+def _filter(condition: exp.Expr, scope: Scope) -> None:
+    for part in flatten(condition, exp.And):
+        read, consulted = len(scope.rows), len(scope.consulted)
+        require(part, scope)
+        if (trace := mixed(scope.rows[read:])).sliced and not isinstance(part, exp.Is):
+            scope.padded.clear()  # It may drop the rows with no match.
+        if scope.consulted[consulted:] and not scope.joined.slices:
+            scope.narrowing.append(trace)
+            scope.rows[read:] = [slices.as_bound(trace)]
+
+
+def _distinct(select: exp.Select, output: Shape, scope: Scope) -> list[Trace]:
+    """The columns that it keeps one row for."""
+    if not (on := select.args["distinct"].args.get("on")):
+        scope.rows.append(output.everything())
+        return [each.used for each in output.fields]
+    keys = [_sort_key(key, output, scope) for key in on.expressions or [on]]
+    order = select.args["order"].expressions if select.args.get("order") else ()
+    scope.rows += (*keys, slices.ranking(on, [(_sort_key(k.this, output, scope), k) for k in order], keys, scope))
+    return keys
 
 
 def _aggregates(item: exp.Expr) -> bool:

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from sqlglot import exp
 
+from pz_pure.review.lineage import slices
 from pz_pure.review.lineage.expressions import require, value
 from pz_pure.review.lineage.model import OTHERS, How, Input
 from pz_pure.review.lineage.scopes import HIDDEN, Scope
@@ -18,12 +19,16 @@ def read_from(first: exp.Expr, joins: list[exp.Join], scope: Scope) -> Shape:
     before, listed, shape = scope.joined, Shape(), _relation(first, scope)
     for join in (*(first.args.get("joins") or ()), *joins):
         scope.joined = _beside(before, _beside(listed, shape))
-        relations, sliced = dict(scope.relations), len(scope.sliced)
+        relations, sliced, read = dict(scope.relations), len(scope.sliced), len(scope.rows)
         right = read_from(join.this, [], scope)
         if not any(join.args.get(key) for key in ("kind", "method", "on", "using")):  # A comma binds last.
             listed, shape = _beside(listed, shape), right
             continue
-        shape = _join(shape, right, join, listed, scope)
+        scope.padded += slices.padding(join, (shape, scope.rows[:read]), (right, scope.rows[read:]))
+        read, shape = len(scope.rows), _join(shape, right, join, listed, scope)
+        if join.kind == "SEMI" and right.slices:
+            scope.consulted += right.slices
+            scope.narrowing.append(mixed(scope.rows[read:]))
         if join.kind in ("SEMI", "ANTI"):
             scope.relations = relations
             scope.sliced[sliced:] = scope.sliced[sliced:] if sliced else []

@@ -22,6 +22,11 @@ class Cursor(NamedTuple):
     is_date: bool
 
 
+class Aggregate(NamedTuple):
+    values: Trace
+    counts_repeats: bool
+
+
 class Surroundings(NamedTuple):
     """What is the same throughout one pipeline."""
 
@@ -54,8 +59,13 @@ class Scope:
     """The pairs that joins and filters require to be equal."""
     sliced: list[Shape] = field(default_factory=list)
     """The relations that hold only new rows."""
-    aggregates: dict[Partial, bool] = field(default_factory=dict)
-    """Each with whether it reads only tables that are read in full."""
+    aggregates: dict[Partial, Aggregate] = field(default_factory=dict)
+    consulted: list[str] = field(default_factory=list)
+    """The incremental sources that its subqueries and semi joins read."""
+    narrowing: list[Trace] = field(default_factory=list)
+    """The conditions by which new rows choose among those of tables that are read in full."""
+    padded: list[Partial] = field(default_factory=list)
+    """The outer joins that keep such a table's rows for which there is no new row."""
 
     def inner(self) -> "Scope":
         return Scope(self.around, self.query, self.ctes, self)

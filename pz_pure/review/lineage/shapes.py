@@ -83,8 +83,8 @@ class Shape:
     rows: Trace = field(default=Trace())
     slices: tuple[str, ...] = ()
     """The incremental sources whose new rows these are. Two are enough to tell one from several."""
-    collapsed: bool = False
-    """Whether it was grouped or made distinct."""
+    grain: frozenset[tuple[str, str] | None] | None = None
+    """If it was grouped or made distinct, the `copy_of` of each column that it has one row for."""
 
     @cached_property
     def named(self) -> dict[str, Field]:

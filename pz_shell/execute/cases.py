@@ -69,6 +69,8 @@ class Trial:
     def _give(self, node: Node, fixture: Fixture) -> None:
         known = self._known.get(node.name)
         self._fixtures.land(node.name, fixture, known and typed(known), label(node), isinstance(node.work, SourceLoad))
+        if not known:
+            self._fixtures.untype_empty(node.name, fixture)
         self._given_rows += self._staging.count(node.name)
         if fixture.watermark:
             read, table = cast(SourceLoad, node.work).read, staged(node.name)
@@ -107,7 +109,8 @@ class Trial:
         problem = sql_problem(node, str(error), error.line)
         untyped = [label(self._wired.manifest.nodes[n]) for n in self._wired.given if n not in self._known]
         if untyped and error.kind == "binding":
-            hint = f"{problem.hint} (at {self._case.at}, {listed(untyped)} has only the columns that the test gives)"
+            cause = f"at {self._case.at}, {listed(untyped)} has only the columns that the test gives"
+            hint = f"{problem.hint} ({cause}; `columns` adds others, or sets a type)"
             return Problem(problem.code, problem.message, problem.at, hint)
         return problem
 

@@ -17,7 +17,7 @@ from pz_pure.options import Options, read_options
 from pz_pure.problems import Problem, Refusal
 from pz_pure.project.model import Read
 from pz_pure.spec import Side
-from pz_pure.sqltext import staged
+from pz_pure.sqltext import identifier, staged
 from pz_shell.execute.job import Job
 
 
@@ -56,6 +56,14 @@ class Fixtures:
             elif code is Code.INEXACT_VALUE:
                 hint = re.sub(r",? (?:or )?declare .*", "", hint or "")
             raise Refusal(code, message, fixture.at, hint or "correct the CSV") from None
+
+    def untype_empty(self, table: str, fixture: Fixture) -> None:
+        """A column with no value was inferred as text. As a bare NULL it suits numbers too."""
+        staging = self._job.staging
+        names = [column.name for column in staging.columns(f"FROM {staged(table)}")]
+        (counts,) = staging.rows(f"SELECT count(COLUMNS(*)) FROM {staged(table)}")
+        for name in _undeclared((name for name, count in zip(names, counts, strict=True) if not count), fixture):
+            staging.rows(f'ALTER TABLE {staged(table)} ALTER {identifier(name)} TYPE "NULL" USING NULL')
 
     def _rows(
         self, table: str, fixture: Fixture, rows: Sequence[Entries], known: Sequence[Column] | None, owner: str

@@ -115,15 +115,17 @@ def test_the_page_is_the_same_anywhere(project, tmp_path):
     assert (other / "site/graph.html").read_bytes() == (project / PAGE).read_bytes()
 
 
-@pytest.mark.parametrize("marked", [None, "source", "above", "below"])
-def test_no_value_of_a_redacted_column_reaches_the_page(project, marked):
+@pytest.mark.parametrize(
+    ("marked", "login"), [*((each, "email") for each in (None, "source", "above", "below")), ("source", "#1")]
+)
+def test_no_value_of_a_redacted_column_reaches_the_page(project, marked, login):
     mark = "{type: text, redact: true}" if marked == "source" else "text"
     project.write(
         {
             "data/e.csv": "email\nada@example.com\n",
             "pipelines/above.sql": f"from {{{{ source('raw', 'e', columns: {{email: {mark.replace('text', repr('text'))}}}) }}}}",
             "pipelines/cast_.sql": "select email::int as n from {{ ref('above') }}",
-            "pipelines/below.sql": "select email as login from {{ ref('above') }}",
+            "pipelines/below.sql": f"select {login} as login from {{{{ ref('above') }}}}",
             "pipelines/configs/below.yml": "pipeline: below\nchecks:\n  - accepted_values: {column: login, values: [bob@example.com]}\n",
         }
     )

@@ -184,3 +184,14 @@ def test_tests_change_no_id_and_a_broken_one_stops_no_run(project):
     assert ids("") == ids("tests: [{name: a, given: {raw.e: [{id: 1}]}, expect: []}]")
     assert write(project, "select 1 as v", "expcet: []").run().statuses == {"t": "success"}
     assert "did you mean expect" in project.pz("test", "--unit", code=2).stderr
+
+
+def test_a_column_with_no_value_and_no_type_suits_any_use(project):
+    sql = "select coalesce(price, 0) * qty as total, upper(note) as note from {{ source('raw', 'e') }}"
+    cases = {
+        "given: {raw.e: [{price: null, qty: 2, note: null}]}, expect: [{total: 0}]": "ok",
+        'given: {raw.e: "price,qty,note\\n,2,\\n"}, expect: [{total: 0}]': "ok",
+        'given: {raw.e: "price,qty,note\\n,2,\\n"}, expect: [{total: null}]': "PZ0746",
+        "given: {raw.e: {rows: [{qty: 2, note: null}], columns: {price: text}}}, expect: [{total: 0}]": "PZ0401",
+    }
+    assert outcomes(project, sql, *cases) == " ".join(cases.values())

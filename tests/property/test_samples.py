@@ -14,6 +14,7 @@ from pz_pure.columns.types import VARCHAR, Column, decimal
 from pz_pure.document import doc_of
 from pz_pure.problems import Place
 from pz_pure.samples.cells import WIDTH, document, grid, headings, sample_of, sample_sql
+from pz_pure.samples.marks import parse_marks
 from pz_pure.sqltext import literal
 
 ENGINE = duckdb.connect(config={"threads": 1})
@@ -65,3 +66,7 @@ def test_the_cut_leaves_no_part_of_a_secret(secret, offset, earlier):
     text = text.ljust(offset, ".") + secret + "." * 50
     ((shown,),) = sampled(f"SELECT {literal(text)}", COLUMNS[:1], [secret]).rows
     assert set(shown) <= set(".*…") and len(shown) <= WIDTH + 1 and shown.endswith("…")
+
+
+def test_the_marks_of_an_earlier_version_still_open():
+    assert parse_marks('{"t":["Pipeline",["ssn"],null]}')["t"].hidden(["id", "ssn"]) == ("ssn",)

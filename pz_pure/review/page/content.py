@@ -20,12 +20,11 @@ from pz_pure.project.model import (
     Unique,
 )
 from pz_pure.review.lineage.formats import table_json
-from pz_pure.review.lineage.model import Table
 from pz_pure.review.lineage.partial import partial_results
 from pz_pure.review.lineage.project import cursor_shown, lineage_of
+from pz_pure.review.lineage.sensitive import Sensitive, sensitive
 from pz_pure.review.page.latest_run import run_json
 from pz_pure.review.page.layout import HEIGHT, WIDTH, lay_out
-from pz_pure.sqltext import fold
 
 
 def content(manifest: Manifest, results: Mapping[str, Any] | None) -> dict[str, object]:
@@ -33,9 +32,10 @@ def content(manifest: Manifest, results: Mapping[str, Any] | None) -> dict[str, 
     lineage, mask = lineage_of(manifest), Masker((), manifest.variables, manifest.nodes)
     layout = lay_out({name: table.parents for name, table in lineage.items()})
     checks: dict[str, list[object]] = {}
+    private = sensitive(lineage)
     for name, node in manifest.nodes.items():
         if isinstance(check := node.work, Check):
-            checks.setdefault(check.pipeline, []).append(_check(name, check, lineage[check.pipeline]))
+            checks.setdefault(check.pipeline, []).append(_check(name, check, private[check.pipeline]))
     warnings: dict[str, list[object]] = {}
     for problem in (*manifest.warnings, *partial_results(manifest, lineage)):
         shown = {"code": problem.code, "message": mask(problem.message), "hint": mask(problem.hint)}
@@ -84,19 +84,19 @@ def _facts(work: Work | None, manifest: Manifest) -> Iterator[tuple[str, str]]:
                 yield "Tags", ", ".join(origin.sidecar.tags)
 
 
-def _check(name: str, check: Check, table: Table) -> dict[str, object]:
+def _check(name: str, check: Check, private: Sensitive) -> dict[str, object]:
     rule = check.check.rule
     sql = rule.sql if isinstance(rule, CustomSql) else None
     return {
         "name": name,
         "type": check.check.type,
-        "of": _subject(rule, table),
+        "of": _subject(rule, private),
         "onFail": check.check.on_fail,
         "sql": sql,
     }
 
 
-def _subject(rule: Rule, table: Table) -> str:
+def _subject(rule: Rule, private: Sensitive) -> str:
     match rule:
         case NotNull(columns) | Unique(columns):
             return ", ".join(columns)
@@ -105,7 +105,6 @@ def _subject(rule: Rule, table: Table) -> str:
         case Freshness(column, _, max_age):
             return f"{column} within {max_age}"
         case AcceptedValues(column, values):
-            known = table.columns.get(fold(column))
-            return f"{column} in {'•••' if known and known.redacted else listed(values)}"
+            return f"{column} in {'•••' if private.among([column]) else listed(values)}"
         case CustomSql(name):
             return name

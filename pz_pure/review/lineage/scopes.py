@@ -12,7 +12,7 @@ from pz_pure.review.lineage.shapes import EITHER, Shape, Trace, either, mixed
 from pz_pure.sqltext import fold
 
 HIDDEN = "part of the SQL comes from the environment"
-_CALL = re.compile(r"current_(date|time|timestamp|user|role|schema|catalog)|localtime(stamp)?|(session_)?user")
+_CALL = re.compile(r"current_(date|time|timestamp|user|role|schema|catalog)|localtime(stamp)?|session_user")
 
 
 class Cursor(NamedTuple):
@@ -20,6 +20,11 @@ class Cursor(NamedTuple):
 
     column: str
     is_date: bool
+
+
+class Aggregate(NamedTuple):
+    values: Trace
+    counts_repeats: bool
 
 
 class Surroundings(NamedTuple):
@@ -54,8 +59,13 @@ class Scope:
     """The pairs that joins and filters require to be equal."""
     sliced: list[Shape] = field(default_factory=list)
     """The relations that hold only new rows."""
-    aggregates: dict[Partial, bool] = field(default_factory=dict)
-    """Each with whether it reads only tables that are read in full."""
+    aggregates: dict[Partial, Aggregate] = field(default_factory=dict)
+    consulted: list[str] = field(default_factory=list)
+    """The incremental sources that its subqueries and semi joins read."""
+    narrowing: list[Trace] = field(default_factory=list)
+    """The conditions by which new rows choose among those of tables that are read in full."""
+    padded: list[Partial] = field(default_factory=list)
+    """The outer joins that keep such a table's rows for which there is no new row."""
 
     def inner(self) -> "Scope":
         return Scope(self.around, self.query, self.ctes, self)
@@ -70,6 +80,8 @@ class Scope:
         found, path = relation.find(parts[1]) if relation else None, parts[2:]
         if found is None:
             found, path = self._bare(parts[0]), parts[1:]
+        if found is None and fold(parts[0]) == "user":  # It is a function only where no table can have it.
+            return Trace()
         if found is None:
             return self.around.unknown(f"pz finds no column '{'.'.join(parts)}'")
         return mixed([found]) if path else found

@@ -131,6 +131,7 @@ class Code(StrEnum):
     PERMISSION_DENIED = "PZ0531", "Permission was denied."
     DISK_FULL = "PZ0532", "The disk is full."
     BAD_LIMIT = "PZ0534", "`--limit` is not a whole number of at least 1."
+    UNKNOWN_SHELL = "PZ0535", "`pz completion` has no script for that shell."
     KEY_TOO_LONG = "PZ0536", "A state key, or the project's name, is too long for the store."
     NOTHING_TO_PREVIEW = "PZ0537", "The run is missing, live or cleaned, or it does not hold the node's rows."
     NOT_PREVIEWABLE = "PZ0538", "The node is a sink or a check, or an ephemeral pipeline outside `--fresh`."
@@ -187,3 +188,6 @@ class Code(StrEnum):
     ENTITY_RENAMED = "PZ0758", "`pz diff`: an incremental source is renamed, and so loses its state.", True
     NEEDS_REFRESH = "PZ0759", "`pz diff`: logic changes above an incremental sink, whose old rows stay.", True
     LATE_SINK = "PZ0760", "`pz diff`: a sink is added below a source that has already advanced.", True
+    BAD_TELEMETRY = "PZ0780", "An `--otel-*` flag or `PZ_OTEL_*` variable is invalid, or `pz[otel]` is not installed."
+    TELEMETRY_LOST = "PZ0781", "Some or all of a run's telemetry was not sent.", True
+    EDITOR_FILE = "PZ0782", "`pz editor setup` could not write a file."

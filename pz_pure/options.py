@@ -57,6 +57,17 @@ Refused: TypeAlias = Mapping[str, tuple[Code, str]]
 """Keys that are known but not accepted, each with its code and next step."""
 
 
+class Variants(NamedTuple):
+    """A map whose keys depend on the value of its `tag`."""
+
+    tag: str
+    schemas: Mapping[str, Schema]
+
+
+Blocks: TypeAlias = Mapping[str, Schema | Variants]
+"""By an option's name, at any depth: the keys of that map, or of each map in that list."""
+
+
 @dataclass(frozen=True)
 class Options:
     """Checked values, defaults included. A key with no value is absent."""

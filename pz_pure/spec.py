@@ -6,7 +6,7 @@ from enum import StrEnum
 from typing import Literal, NamedTuple, TypeAlias
 
 from pz_pure.columns.types import Column
-from pz_pure.options import Options, Refused, Schema
+from pz_pure.options import Blocks, Options, Refused, Schema
 from pz_pure.problems import Problem
 
 
@@ -100,6 +100,8 @@ class ConnectorSpec:
     """Columns that tell how a row was read, and so may differ between two reads of the same row."""
     feed_option: str | None = None
     """A read that sets this option is a feed: it gets the token that it last offered."""
+    blocks: Blocks = field(default_factory=dict)
+    """What is inside the options that are maps or lists of maps, for editors. The connector's reviews check it."""
 
     def can(self, *any_of: Capability) -> bool:
         return not self.capabilities.isdisjoint(any_of)

@@ -12,7 +12,7 @@ from pz_pure.problems import Place, Problem, Refusal
 from pz_pure.project.entities import read_contract
 from pz_pure.project.model import PipelineFile
 
-_CASE = (
+CASE = (
     Option("name", "text", "what the case shows", required=True),
     Option("given", "map", "the rows of each source() or ref()"),
     Option("expect", "list", "the rows that the pipeline returns, or [] for none", required=True),
@@ -24,12 +24,12 @@ _ROWS = (
     Option("csv", "text", "a file under the project, or CSV text"),
     *(Option(name, "text", "as in a file read") for name in _CSV_OPTIONS),
 )
-_GIVEN = (
+GIVEN = (
     *_ROWS,
     Option("columns", "map", "the types, where no contract gives them"),
     Option("watermark", "text", "the stored watermark, or null for a first run"),
 )
-_EXPECT = (*_ROWS, Option("partial", "boolean", "compare only the columns that the rows name"))
+EXPECT = (*_ROWS, Option("partial", "boolean", "compare only the columns that the rows name"))
 _FORMS = "write a list such as [{id: 1}], [] for no rows, the path of a CSV file, or a map with `rows` or `csv`"
 
 
@@ -86,12 +86,12 @@ def _case(pipeline: str, doc: Doc, found: list[Problem]) -> Case | None:
     before, expected = len(found), doc.find("expect")
     # `expect` has several forms, which an option cannot.
     rest = tuple(entry._replace(value=Items(entry.at, ())) if entry is expected else entry for entry in doc.entries)
-    options = read_options(Entries(doc.at, rest), _CASE, "a test", Code.BAD_TEST, found)
+    options = read_options(Entries(doc.at, rest), CASE, "a test", Code.BAD_TEST, found)
     name = options.text("name")
     if name is not None and not re.fullmatch(r".*\S.*", name):
         found.append(Problem(Code.BAD_TEST, "a test's name must be one line of text", options.at("name"), "correct it"))
-    given = {entry.key: _fixture(entry, _GIVEN, found) for entry in options.section("given").entries}
-    expect = expected and _fixture(expected, _EXPECT, found)
+    given = {entry.key: _fixture(entry, GIVEN, found) for entry in options.section("given").entries}
+    expect = expected and _fixture(expected, EXPECT, found)
     if len(found) > before or not name or not expect:
         return None
     return Case(pipeline, name, doc.at, given, expect, options.section("vars"))
@@ -103,7 +103,7 @@ def _fixture(entry: Entry, schema: Schema, found: list[Problem]) -> Fixture:
         short = Entry(at, "rows" if isinstance(doc, Items) else "csv", doc)
         doc = Entries(at, () if is_null(doc) else (short,))
     mark = doc.find("watermark")
-    first_run = mark and is_null(mark.value) and schema is _GIVEN
+    first_run = mark and is_null(mark.value) and schema is GIVEN
     options = read_options(doc.without("watermark") if first_run else doc, schema, what, Code.BAD_TEST, found)
     forms = [form for form in ("rows", "csv") if form in options.values]
     if len(forms) != 1:

@@ -30,7 +30,7 @@ CONNECTION = (
     Option("rate_limit", "map", "paces the connector's requests", code=Code.MISPLACED_LIMIT),
 )
 _RESERVED = tuple(option.name for option in CONNECTION)
-_SIDES = (Option("read", "map", "options for source()"), Option("write", "map", "options for sink()"))
+SIDES = (Option("read", "map", "options for source()"), Option("write", "map", "options for sink()"))
 
 
 def read_connections(doc: Doc, specs: Specs, found: list[Problem]) -> dict[str, Connection | None]:
@@ -92,7 +92,7 @@ def _connection(entry: Entry, specs: Specs, found: list[Problem]) -> Connection 
             hint = "put the variable in the connection's own options, or pass the option at the call with env()"
             found.append(Problem(Code.LITERAL_VARIABLE, f"${{{variable}}} is not expanded under entities", at, hint))
         body = as_map(entity.value, f"entity {name}", Code.BAD_YAML, found)
-        sides = read_options(body, _SIDES, f"entity {name}", Code.BAD_YAML, found)
+        sides = read_options(body, SIDES, f"entity {name}", Code.BAD_YAML, found)
         if (read := sides.section("read")._replace(at=sides.at("read"))).entries:
             reads[entity.key] = read_side(read, name, entity.key, connection, found)
         if (write := sides.section("write")._replace(at=sides.at("write"))).entries:

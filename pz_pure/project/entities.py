@@ -50,7 +50,7 @@ WRITE = (
     ),
     RETRY_BLOCK,
 )
-_COLUMN = (
+COLUMN = (
     Option("type", "text", "the column's DuckDB type", required=True),
     Option("redact", "boolean", "marks the column as sensitive"),
     Option("pointer", "text", "where the value is in a record"),
@@ -214,7 +214,7 @@ def _type_text(entry: Entry, pointers: dict[str, Value] | None, found: list[Prob
         case Entries():
             refused = {"pointer": (Code.BAD_OPTION, "declare the enclosing column as a struct or as json")}
             doc, what = entry.value._replace(entries=tuple(_rejoined(entry.value.entries))), f"column '{entry.key}'"
-            long = read_options(doc, _COLUMN, what, Code.BAD_YAML, found, refused if pointers is None else None)
+            long = read_options(doc, COLUMN, what, Code.BAD_YAML, found, refused if pointers is None else None)
             if pointers is not None and "pointer" in long.values:
                 pointers[entry.key] = long.values["pointer"]
             return long.text("type")

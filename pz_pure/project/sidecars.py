@@ -51,7 +51,7 @@ CHECKS: dict[str, Schema] = {
         Option("sql", "text", "a query that returns the offending rows; it is not a template", required=True),
     ),
 }
-_MARK = (Option("name", "text", "the column", required=True), Option("redact", "boolean", "hide its values", False))
+MARK = (Option("name", "text", "the column", required=True), Option("redact", "boolean", "hide its values", False))
 
 
 def read_sidecar(doc: Doc, check_samples: bool, found: list[Problem]) -> tuple[str | None, Sidecar]:
@@ -78,7 +78,7 @@ def _marks(top: Options, found: list[Problem]) -> tuple[tuple[str, Place], ...]:
     what = "an entry of columns"
     marks: dict[str, Options] = {}
     for item in top.elements("columns"):
-        mark = read_options(as_map(item, what, Code.BAD_YAML, found), _MARK, what, Code.BAD_YAML, found)
+        mark = read_options(as_map(item, what, Code.BAD_YAML, found), MARK, what, Code.BAD_YAML, found)
         if (name := mark.text("name")) and marks.setdefault(fold(name), mark) is not mark:
             found.append(Problem(Code.BAD_YAML, f"column '{name}' is listed twice", item.at, "keep one entry"))
     return tuple((name, mark.doc.at) for name, mark in marks.items() if mark.flag("redact"))

@@ -94,6 +94,8 @@ class Work(NamedTuple):
     all_columns: bool = False
     """Whether a source staged every column, whatever was pushed down."""
     delivery: Delivery | None = None
+    streamed: tuple[int, int] = (0, 0)
+    """Bytes and batches, as a last progress event would count them."""
 
 
 class NodeResult(NamedTuple):

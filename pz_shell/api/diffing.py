@@ -26,6 +26,7 @@ from pz_pure.review.diff.state_home import state_home
 from pz_pure.sqltext import staged
 from pz_shell.api.bases import Base, base_of
 from pz_shell.api.compiling import Workspace, load_project
+from pz_shell.store.runs import start_of
 from pz_shell.workbench.protocol import Session
 
 
@@ -64,7 +65,7 @@ def _as_of(run_id: str | None) -> RunConstants:
     """Both versions start when that run did, or else now."""
     started = datetime.now(UTC)
     with suppress(ValueError):
-        started = datetime.strptime((run_id or "").partition("-")[0], "%Y%m%dT%H%M%S%f%z")
+        started = start_of(run_id or "")
     return RunConstants(run_started_at=f"{started:%Y-%m-%dT%H:%M:%S.%f}0+00:00")
 
 

@@ -18,6 +18,7 @@ from pz_pure.run.resume import resume, with_present_names
 from pz_pure.state.advance import scope_of
 from pz_shell.api.compiling import Workspace
 from pz_shell.api.launching import launch
+from pz_shell.api.observing import observed
 from pz_shell.api.running import QUIETLY
 from pz_shell.api.stores import using_store
 from pz_shell.execute.failures import failure_of
@@ -34,6 +35,7 @@ class Retried(NamedTuple):
     """Other runs that still have work undone."""
 
 
+@observed("retry")
 def retry(
     workspace: Workspace,
     controls: Controls = QUIETLY,

@@ -9,6 +9,7 @@ from pz_pure.problems import Problems
 from pz_pure.run.journal import Request, vars_json
 from pz_shell.api.compiling import EVERYTHING, Workspace
 from pz_shell.api.launching import launch
+from pz_shell.api.observing import observed
 from pz_shell.execute.run import Controls, Outcome
 
 __all__ = ["Controls", "Outcome", "Passes", "run", "run_until_caught_up", "test"]
@@ -22,6 +23,7 @@ class Passes(NamedTuple):
     exit_code: int
 
 
+@observed("run")
 def run(
     workspace: Workspace,
     selection: Selection = EVERYTHING,
@@ -33,6 +35,7 @@ def run(
     return launch(workspace, Request("run", selection, vars_json(workspace.vars), full_refresh, cursor_range), controls)
 
 
+@observed("test")
 def test(
     workspace: Workspace, selection: Selection = EVERYTHING, controls: Controls = QUIETLY
 ) -> Result[Outcome, Problems]:
@@ -40,6 +43,7 @@ def test(
     return launch(workspace, Request("test", selection, vars_json(workspace.vars)), controls)
 
 
+@observed("run")
 def run_until_caught_up(
     workspace: Workspace,
     selection: Selection = EVERYTHING,

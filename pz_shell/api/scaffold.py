@@ -6,7 +6,7 @@ import shutil
 from pathlib import Path
 from typing import NamedTuple
 
-from returns.result import Failure, Result, Success
+from returns.result import Failure, Result
 
 from pz_pure.codes import Code
 from pz_pure.problems import Place, Problem, Problems, suggest
@@ -32,6 +32,9 @@ def templates() -> list[Template]:
 
 
 def init(directory: Path, template: str = "minimal") -> Result[Template, Problems]:
+    from pz_shell.api import editors
+    from pz_shell.api.compiling import Workspace
+
     known = {each.id: each for each in templates()}
     if template not in known:
         return Failure(
@@ -58,4 +61,4 @@ def init(directory: Path, template: str = "minimal") -> Result[Template, Problem
     spelled = name if re.fullmatch(r"(?!null$)[a-z][\w-]*", name) else json.dumps(name, ensure_ascii=False)
     text = re.sub(r"(?m)^name: .*", lambda _: f"name: {spelled}", settings.read_text(encoding="utf-8"))
     settings.write_text(text, encoding="utf-8", errors="replace")
-    return Success(known[template])
+    return editors.setup(Workspace(directory)).map(lambda _: known[template])

@@ -45,7 +45,11 @@ def dispatch(arguments: Sequence[str]) -> int:
     if family and " " not in verb:
         say("\n\n".join(map(manual.verb_help, family)))
         return 0 if rest else 2
-    if verb == "--version":
+    if verb == "__complete":
+        from pz_shell.cli.completion import answer
+
+        say(answer(" ".join(rest)))
+    elif verb == "--version":
         from importlib.metadata import version
 
         say(f"pz {version('pz')}")

@@ -16,6 +16,11 @@ FLAGS = {
     "all": ("--all", "every flow"),
     "fail_fast": ("--fail-fast", "stop everything at the first failure"),
     "log_format": ("--log-format text|json", "json prints one event per line, and nothing else, on stdout"),
+    "otel_endpoint": ("--otel-endpoint URL", "send spans and metrics to this OpenTelemetry collector"),
+    "otel_protocol": ("--otel-protocol grpc|http/protobuf", "default: grpc, unless the URL has a path or port 4318"),
+    "otel_traces_endpoint": ("--otel-traces-endpoint URL", "the full URL for spans"),
+    "otel_metrics_endpoint": ("--otel-metrics-endpoint URL", "the full URL for metrics"),
+    "otel_headers_file": ("--otel-headers-file FILE", "Name=value lines, read again before each export"),
     "connect": ("--connect", "also reach every connection, and compare each source with its contract or baseline"),
     "no_lock_check": ("--no-lock-check", "accepted for PipelineZ's scripts; packages are checked all the same"),
     "full_refresh": (
@@ -40,12 +45,12 @@ FLAGS = {
     "dry_run": ("--dry-run", "only say what would happen"),
     "value": ("--value VALUE", "the new watermark; times are in UTC"),
     "cursor": ("--cursor COLUMN", "for a new entry, its cursor"),
-    "type": ("--type TYPE", "for a new entry: int, bigint, decimal, date or timestamp"),
+    "type": ("--type int|bigint|decimal|date|timestamp", "for a new entry, its type"),
     "to_run": ("--to-run ID", "the run whose watermark to restore"),
     "reason": ("--reason TEXT", "goes into the audit log"),
     "yes": ("--yes", "do not ask; required without a terminal"),
     "column": ("--column NAME", "only this column, with those that it comes from and goes to"),
-    "format": ("--format FORMAT", "text (the default), json or mermaid"),
+    "format": ("--format text|json|mermaid", "how to print it (default: text)"),
     "output": ("--output FILE", "where to write it (default: .pz/docs/index.html)"),
     "no_run": ("--no-run", "leave out the latest run"),
     "template": ("-t, --template ID", "what to start from (default: minimal)"),
@@ -74,6 +79,7 @@ _DIFF = {
 _OWN_FLAGS = {"diff": _DIFF, "preview": _LOOKING, "staging query": _LOOKING}
 _POSITIONAL = {"names": "[NAME...]", "name": "[NAME]", "key": "KEY", "only": "[KEY]", "keys": "[KEY...]"}
 _POSITIONAL |= {"packages": "[PACKAGE...]", "target": "TARGET", "node": "NODE", "around": "[NODE]"}
+_POSITIONAL |= {"shell": "bash|zsh|fish"}
 
 
 def overview() -> str:
@@ -94,10 +100,18 @@ Examples:
 Exit codes: 0 success, 1 a node failed, 2 bad usage or configuration, 3 cancelled or an internal error."""
 
 
-def verb_help(name: str) -> str:
-    parameters = inspect.signature(VERBS[name]).parameters
-    usage = " ".join(["Usage: pz", name, *(_POSITIONAL[p] for p in parameters if p in _POSITIONAL), "[OPTIONS]"])
-    about, _, examples = (inspect.getdoc(VERBS[name]) or "").partition("\n\nExamples:")
+def positionals_of(name: str) -> list[str]:
+    return [_POSITIONAL[p] for p in inspect.signature(VERBS[name]).parameters if p in _POSITIONAL]
+
+
+def flags_of(name: str) -> list[tuple[str, str]]:
+    """Completion reads these spellings too: `a|b` lists the values, and DIR, FILE and PATH are paths."""
     known = FLAGS | _OWN_FLAGS.get(name, {})
-    flags = table([(f"  {known[p][0]}", known[p][1]) for p in parameters if p not in _POSITIONAL])
-    return f"{usage}\n\n{about}\n\nOptions:\n{flags}\n\nExamples:{examples}"
+    return [known[p] for p in inspect.signature(VERBS[name]).parameters if p not in _POSITIONAL]
+
+
+def verb_help(name: str) -> str:
+    flags = table([(f"  {spelled}", about) for spelled, about in flags_of(name)])
+    usage = " ".join(["Usage: pz", name, *positionals_of(name), *["[OPTIONS]"] * bool(flags)])
+    about, _, examples = (inspect.getdoc(VERBS[name]) or "").partition("\n\nExamples:")
+    return "\n\n".join([usage, about, *[f"Options:\n{flags}"] * bool(flags), f"Examples:{examples}"])

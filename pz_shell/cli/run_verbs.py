@@ -11,6 +11,7 @@ from returns.result import Result
 
 from pz_pure.problems import Problems, listed
 from pz_shell.cli.common import UNSET, finish, selection_of, usage, wants_json, whole_number, workspace_of
+from pz_shell.cli.otel_flags import with_otel_flags
 from pz_shell.report.output import Relay, View, complain, say
 
 if TYPE_CHECKING:
@@ -21,6 +22,7 @@ T = TypeVar("T")
 _Repeated = Annotated[Sequence[str], Clize[parameters.multi(), str]]
 
 
+@with_otel_flags
 def run(
     *names: str,
     project: str = ".",
@@ -75,6 +77,7 @@ def run(
     )
 
 
+@with_otel_flags
 def test(
     *,
     project: str = ".",
@@ -104,6 +107,7 @@ def test(
     )
 
 
+@with_otel_flags
 def retry(
     *,
     project: str = ".",

@@ -92,7 +92,8 @@ class Extraction:
         if self._request.spool:
             shutil.rmtree(self._request.spool, ignore_errors=True)
         measured = job.work()
-        timing = {name: getattr(measured, name) for name in ("duration_ms", "stages", "stalls_ms", "operations")}
+        names = ("duration_ms", "stages", "stalls_ms", "operations", "streamed")
+        timing = {name: getattr(measured, name) for name in names}
         return event._replace(work=event.work._replace(**timing))
 
     def _reuse(self, earlier: Staged, connector: Callable[[], Connector]) -> Finished | Deferred | None:

@@ -44,6 +44,7 @@ class Job:
         self._stalls: tuple[int, int] | None = None
         self._began = time.perf_counter()
         self._reported = 0.0
+        self._streamed = 0, 0
         self.interrupted = False
 
     def _session(self, role: str) -> Session:
@@ -142,6 +143,7 @@ class Job:
             self._stalls = int(channel.producer_stall * 1000), int(channel.consumer_stall * 1000)
 
     def _progress(self, rows: int, size: int, batches: int) -> None:
+        self._streamed = size, batches
         if (now := time.perf_counter()) - self._reported >= _PROGRESS_EVERY:
             self._reported = now
             self.emit(NodeProgress(self.node, rows, size, batches))
@@ -155,6 +157,7 @@ class Job:
             self._stalls,
             operations=operations if any(operations) else None,
             delivery=self.delivery,
+            streamed=self._streamed,
         )
 
     def close(self) -> None:

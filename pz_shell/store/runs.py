@@ -20,6 +20,10 @@ def timestamp(moment: datetime | None = None) -> str:
     return (moment or datetime.now(UTC)).isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
+def start_of(run_id: str) -> datetime:
+    return datetime.strptime(run_id.partition("-")[0], "%Y%m%dT%H%M%S%f%z")
+
+
 def new_run_id(moment: datetime) -> str:
     return timestamp(moment).translate(str.maketrans("", "", "-:.")) + "-" + os.urandom(2).hex()
 

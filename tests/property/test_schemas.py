@@ -38,6 +38,8 @@ def test_a_schema_takes_what_pz_takes(key, value, references):
     schema = json.loads(json.dumps(options_schema(OPTIONS, references=references)))
     if references and "${" in value and key in ("list", "map"):  # pz refuses it once the variable is filled in.
         found.append("not a collection")
+    if value in ("true", "false") and key in ("text", "names", "some"):
+        found.append("needs quotes")
     assert Draft7Validator(schema).is_valid(value_of(doc)) == (not found)
 
 

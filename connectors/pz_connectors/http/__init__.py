@@ -49,6 +49,7 @@ PLUGIN = Plugin(
         locate=review.locate,
         driver=Driver(("msgspec", "urllib3"), "pz[http]"),
         memory=review.memory,
+        blocks=options.BLOCKS,
     ),
     _connect,
 )

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from pz_pure.options import Option, Refused, Schema, unsupported
+from pz_pure.options import Blocks, Option, Refused, Schema, Variants, unsupported
 
 PAYLOAD, PAGE, FETCHED_AT, ITEM = "payload", "pz_page", "pz_fetched_at", "pz_item"
 MOST_AT_ONCE = 16
@@ -169,3 +169,14 @@ WRITE = (
     Option("idempotency_key_header", "text", "carries each request's key", "Idempotency-Key"),
 )
 REFUSED: Refused = {"file": unsupported("file downloads over HTTP"), "export": unsupported("export jobs")}
+BLOCKS: Blocks = {
+    "auth": Variants("type", AUTH),
+    "retry_after": RETRY_AFTER,
+    "proxy": PROXY,
+    "tls": TLS,
+    "client_certificate": CERTIFICATE,
+    "pagination": Variants("strategy", PAGINATION),
+    "on_status": RULE,
+    "run_date": RUN_DATE,
+    "for_each": (*FOR_EACH, *REQUEST),
+}

@@ -1,0 +1,1 @@
+"""What OpenTelemetry is told about a run, and where it is sent."""

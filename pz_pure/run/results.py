@@ -106,6 +106,8 @@ class Work(NamedTuple):
     remote: Remote = Remote()
     requesting_ms: int = 0
     """For how long at least one request was under way."""
+    streamed: tuple[int, int] = (0, 0)
+    """Bytes and batches, as a last progress event would count them."""
 
 
 class NodeResult(NamedTuple):

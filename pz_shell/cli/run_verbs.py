@@ -9,6 +9,7 @@ from returns.result import Result
 
 from pz_pure.problems import Problems, listed
 from pz_shell.cli.common import UNSET, finish, selection_of, usage, whole_number, workspace_of
+from pz_shell.cli.otel_flags import with_otel_flags
 from pz_shell.cli.printing import Printing, printing_of
 from pz_shell.report.output import Relay
 
@@ -20,6 +21,7 @@ T = TypeVar("T")
 _Repeated = Annotated[Sequence[str], Clize[parameters.multi(), str]]
 
 
+@with_otel_flags
 def run(
     *names: str,
     project: str = ".",
@@ -74,6 +76,7 @@ def run(
     return finish(_watched(lambda w, c: repeatedly(w, chosen, c), workspace, printing, fail_fast), show)
 
 
+@with_otel_flags
 def test(
     *,
     project: str = ".",
@@ -104,6 +107,7 @@ def test(
     return finish(_watched(lambda w, c: running.test(w, selection_of(select), c), workspace, printing), _exit_code)
 
 
+@with_otel_flags
 def retry(
     *,
     project: str = ".",

@@ -93,7 +93,8 @@ class Extraction:
             event = (earlier and self._reuse(earlier, connector)) or self._watched(self._extract(connector()))
         if self._request.spool:
             shutil.rmtree(self._request.spool, ignore_errors=True)
-        measured, figures = job.work(), ("duration_ms", "stages", "stalls_ms", "operations", "remote", "requesting_ms")
+        measured = job.work()
+        figures = ("duration_ms", "stages", "stalls_ms", "operations", "remote", "requesting_ms", "streamed")
         timing = {name: getattr(measured, name) for name in figures}
         return event._replace(work=event.work._replace(**timing))
 

@@ -187,3 +187,7 @@ class Code(StrEnum):
     ENTITY_RENAMED = "PZ0758", "`pz diff`: an incremental source is renamed, and so loses its state.", True
     NEEDS_REFRESH = "PZ0759", "`pz diff`: logic changes above an incremental sink, whose old rows stay.", True
     LATE_SINK = "PZ0760", "`pz diff`: a sink is added below a source that has already advanced.", True
+    BAD_QUARANTINE = "PZ0761", "Quarantine is asked for where it cannot apply, or its options are invalid."
+    TOO_MANY_REJECTS = "PZ0762", "More rows were rejected than `max_rejects` allows, or all of them were."
+    ROWS_REJECTED = "PZ0763", "Rows were set aside; `pz rejects` shows them.", True
+    NO_REJECTS = "PZ0764", "`pz rejects` names a node or a run that has none, or cannot read a file of them."

@@ -35,6 +35,8 @@ class Capability(StrEnum):
     """A read gets a `spool`, which `pz retry` hands to the next attempt."""
     CHECKPOINTABLE_WRITES = "CheckpointableWrites"
     """A commit delivers rows bit by bit and reports its `progress`. It may be interrupted, and a retry resumes it."""
+    QUARANTINE = "Quarantine"
+    """A read with `max_rejects` leaves its bad rows out, and tells of them with `set_aside`."""
 
 
 POINTERS = "column_pointers"

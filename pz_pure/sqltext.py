@@ -70,6 +70,11 @@ def staged(table: str) -> str:
     return f"staging.{identifier(table)}"
 
 
+def rejects_table(node: str) -> str:
+    """In staging, the rows that a source or a pipeline set aside. No node can have this name."""
+    return f"rejects:{node}"
+
+
 def fold(name: str) -> str:
     """A name as DuckDB compares it: only ASCII letters lose their case."""
     return name.encode().lower().decode()

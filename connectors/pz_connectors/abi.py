@@ -132,6 +132,13 @@ class Context(Protocol):
     def hold_back(self, limit: Limit) -> None:
         """Keeps an incremental read's watermark from passing the limit."""
 
+    def set_aside(self, rejects: Callable[[], str]) -> None:
+        """From a read with `max_rejects`. Once the rows have landed, pz calls the function that it was given last.
+
+        That returns a query for the rows that were left out, with the columns of `pz_pure.run.rejects.OFFERED`. It
+        omits those whose cursor is outside the bounds, and may stop at one more than `max_rejects`.
+        """
+
     def at_end(self, action: Callable[[], None]) -> None:
         """The action runs once, on any thread, when the node ends or is interrupted. It must not block for long."""
 

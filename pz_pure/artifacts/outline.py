@@ -55,11 +55,15 @@ def _entry(node: Node, manifest: Manifest) -> Entry:
     match work:
         case SourceLoad(read=read):
             options = _endpoint(work, manifest.connections[work.connection]) | _sync(read)
+            if read.max_rejects is not None:
+                options |= {"on_error": "quarantine", "max_rejects": read.max_rejects}
             contract = {column.name: str(column.type) for column in read.contract} if read.contract else None
         case Pipeline(origin=origin):
             sql, options = show(work.sql), {"materialization": origin.sidecar.materialization}
+            options["quarantines"] = sorted(name for name, _ in work.sieves)
         case Check(pipeline, check):
             options = {"pipeline": pipeline, "type": check.type, **check.rule._asdict(), "on_fail": check.on_fail}
+            options["max_rejects"] = check.max_rejects
             sql = options.pop("sql") if isinstance(check.rule, CustomSql) else None
         case SinkWrite(write=write):
             own = {key: value for key, value in write._asdict().items() if key not in ("options", "retry")}

@@ -38,6 +38,9 @@ def details(result: NodeResult) -> dict[str, object]:
     sent = work.delivery if work.delivery and (work.delivery.resumed or result.status != "success") else None
     fields: dict[str, object] = {
         "delivery": sent and {"abort_semantics": "none", "rows_visible": sent.confirmed, "resumed_rows": sent.resumed},
+        "quarantine": None
+        if work.rejected is None
+        else {"read": work.read, "passed": work.rows, "rejected": work.rejected},
         "provenance": work.provenance,
         "cdc": captured and {key: getattr(captured, key) for key in ("inserts", "updates", "deletes", "position")},
         "caughtUp": caught_up,

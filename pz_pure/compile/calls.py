@@ -11,8 +11,9 @@ from pz_pure.hidden import Hidden, HiddenText
 from pz_pure.problems import Place, Problem, Refusal, suggest
 from pz_pure.project.model import Project
 from pz_pure.project.variables import unset
+from pz_pure.sqltext import rejects_table, staged
 
-FUNCTIONS = ("source", "ref", "sink", "var", "env", "watermark")
+FUNCTIONS = ("source", "ref", "sink", "var", "env", "watermark", "rejects")
 CONSTANTS = ("this", "run_id", "run_started_at")
 SINK_MARK = "__pz_sink__"
 
@@ -52,6 +53,8 @@ class Calls:
     sinks: list[EntityCall] = field(default_factory=list)
     watermarks: list[EntityCall] = field(default_factory=list)
     refs: dict[str, Place] = field(default_factory=dict)
+    rejects: dict[str, tuple[str, Place]] = field(default_factory=dict)
+    """By node, with its name as it was written."""
     variables: dict[str, str] = field(default_factory=dict)
     found: list[Problem] = field(default_factory=list)
 
@@ -65,6 +68,7 @@ class Calls:
             "watermark": lambda: self._watermark(
                 at, *_names(name, Code.BAD_WATERMARK, at, args, options, "connection", "entity")
             ),
+            "rejects": lambda: self._rejects(at, args, options),
             "this": lambda: f"staging.{self.pipeline}",
             "run_id": lambda: self._constant(at, name, self.constants.run_id),
             "run_started_at": lambda: self._constant(at, name, self.constants.run_started_at),
@@ -91,6 +95,13 @@ class Calls:
             return "staging.unknown"
         self.refs.setdefault(target.name, at)
         return cte_name(target.name) if target.sidecar.materialization == "ephemeral" else f"staging.{target.name}"
+
+    def _rejects(self, at: Place, args: tuple[object, ...], options: Mapping[str, object]) -> str:
+        wanted = ("pipeline",) if len(args) == 1 else ("connection", "entity")
+        names = _names("rejects", Code.BAD_REFERENCE, at, args, options, *wanted)
+        node = source_table(*names) if names[1:] else names[0]
+        self.rejects.setdefault(node, (".".join(names), at))
+        return staged(rejects_table(node))
 
     def _var(self, at: Place, name: str, default: tuple[Value, ...]) -> Value:
         if name in self.project.vars or default:

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from pz_pure.codes import Code
 from pz_pure.compile.graph import reachable
 from pz_pure.compile.manifest import Node, Route, SinkWrite, SourceLoad
+from pz_pure.compile.rejects import row_parents
 from pz_pure.problems import Problem, Refusal, listed
 from pz_pure.project.model import Capture
 
@@ -26,7 +27,7 @@ def with_routes(nodes: Mapping[str, Node], found: list[Problem]) -> dict[str, No
             )
     for name, node in nodes.items():
         if isinstance(sink := node.work, SinkWrite) and (any_captured or sink.write.on_delete):
-            above = sorted(reachable([sink.pipeline], lambda each: nodes[each].parents) & loads.keys())
+            above = sorted(reachable([sink.pipeline], lambda each: row_parents(nodes[each])) & loads.keys())
             try:
                 route = _route(name, sink, nodes, {source: loads[source] for source in above})
                 routed[name] = node._replace(work=sink._replace(route=route))

@@ -7,7 +7,7 @@ from hashlib import sha256
 from pz_pure.compile.manifest import Check, Node, Pipeline, SinkWrite, SourceLoad
 from pz_pure.hidden import show
 from pz_pure.options import without_secrets
-from pz_pure.project.model import Capture, Connection, CustomSql, Incremental
+from pz_pure.project.model import Capture, CheckRule, Connection, CustomSql, Incremental
 from pz_pure.sqltext import meaning
 
 RECIPE = 1
@@ -23,6 +23,14 @@ def _place(connection: Connection) -> object:
     return [connection.spec.name, without_secrets(connection.options, connection.spec.connection)]
 
 
+def _rule(check: CheckRule) -> object:
+    return meaning(check.rule.sql) if isinstance(check.rule, CustomSql) else check.rule
+
+
+def _limit(max_rejects: int | None) -> list[object]:
+    return [] if max_rejects is None else [{"max_rejects": max_rejects}]
+
+
 def _meaning(node: Node, connections: Mapping[str, Connection]) -> object:
     match node.work:
         case SourceLoad(connection, entity, read):
@@ -36,12 +44,12 @@ def _meaning(node: Node, connections: Mapping[str, Connection]) -> object:
                     [(b.operator, meaning(show(b.sql))) for b in read.sync.floors + read.sync.ceilings],
                 ]
             options = show(without_secrets(read.options, connections[connection].spec.read))
-            return [_place(connections[connection]), entity, contract, options, *sync]
-        case Pipeline(sql, origin):
-            return [meaning(show(sql)), origin.sidecar.materialization]
+            return [_place(connections[connection]), entity, contract, options, *sync, *_limit(read.max_rejects)]
+        case Pipeline(sql, origin, _, sieves):
+            rules = ([check.type, _rule(check)] for _, check in sorted(sieves, key=lambda sieve: sieve[0]))
+            return [meaning(show(sql)), origin.sidecar.materialization, *rules]
         case Check(_, check):
-            rule = meaning(check.rule.sql) if isinstance(check.rule, CustomSql) else check.rule
-            return [check.type, rule, check.on_fail]
+            return [check.type, _rule(check), check.on_fail, *_limit(check.max_rejects)]
         case SinkWrite(connection, entity, write):
             own: list[object] = [write.strategy, write.keys, write.partition_by, write.schema_policy]
             own += [write.order_by, write.duplicates == "fail", write.on_delete] if write.strategy == "merge" else []

@@ -27,6 +27,10 @@ class Pipeline(NamedTuple):
     sql: str
     origin: PipelineFile
     inlined: tuple[PipelineFile, ...] = ()
+    sieves: tuple[tuple[str, CheckRule], ...] = ()
+    """The checks that quarantine, each with its node's name. Its readers see no row that fails one."""
+    only_rejects_of: tuple[str, ...] = ()
+    """The parents of which it reads nothing but the rejects."""
 
 
 class Check(NamedTuple):
@@ -78,6 +82,13 @@ class Node(NamedTuple):
     @property
     def tags(self) -> tuple[str, ...]:
         return self.work.origin.sidecar.tags if isinstance(self.work, Pipeline) else ()
+
+    @property
+    def quarantines(self) -> bool:
+        """Whether it has a table of rejects in staging."""
+        if isinstance(self.work, SourceLoad):
+            return self.work.read.max_rejects is not None
+        return isinstance(self.work, Pipeline) and bool(self.work.sieves)
 
     @property
     def connection(self) -> str | None:

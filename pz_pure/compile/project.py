@@ -17,6 +17,7 @@ from pz_pure.compile.graph import cycles, reachable, topological
 from pz_pure.compile.ids import identify
 from pz_pure.compile.manifest import KINDS, Check, Manifest, Node, Pipeline
 from pz_pure.compile.query import inline, query_of, source_line
+from pz_pure.compile.rejects import deleting_problems, sieves_of, unknown_rejects
 from pz_pure.compile.render import Renderer, Trees
 from pz_pure.compile.watermarks import Comparison, lift
 from pz_pure.problems import Place, Problem, Problems, Refusal, has_errors, in_order, listed
@@ -51,12 +52,14 @@ def compile_project(
     sources = with_watermarks(sources, reads, calls, found)
     nodes = sources | sink_nodes({name: own.sinks for name, own in calls.items()}, project, found)
     nodes |= check_nodes(project.pipelines.values(), project.pipelines, found)
+    found += () if has_errors(found) else unknown_rejects(calls, nodes)
     if has_errors(found):
         return Failure(in_order(found))
 
+    sieves = sieves_of(nodes)
     for name in project.pipelines:
         if name not in ephemeral:
-            nodes[name] = _pipeline_node(name, ephemeral, project, queries, calls)
+            nodes[name] = _pipeline_node(name, ephemeral, project, queries, calls, sieves.get(name, ()))
     nodes = gate_sinks(with_routes(nodes, found))
     order = topological(
         {name: node.parents for name, node in nodes.items()}, lambda n: KINDS.index(type(nodes[n].work))
@@ -64,6 +67,7 @@ def compile_project(
     connections = {name: connection for name, connection in sorted(project.connections.items()) if connection}
     found += _unused(project, calls) + _hidden_dependencies(nodes)
     found += delivery_problems(nodes, connections)
+    found += deleting_problems(nodes) if sieves else ()
     if has_errors(found):
         return Failure(in_order(found))
     return Success(
@@ -85,15 +89,23 @@ def _place_in(pipeline: PipelineFile, text: str, offset: int) -> Place:
 
 
 def _pipeline_node(
-    name: str, ephemeral: set[str], project: Project, queries: Mapping[str, str], calls: Mapping[str, Calls]
+    name: str,
+    ephemeral: set[str],
+    project: Project,
+    queries: Mapping[str, str],
+    calls: Mapping[str, Calls],
+    sieves: tuple[tuple[str, CheckRule], ...],
 ) -> Node:
     inlined = sorted(ephemeral.intersection(calls[name].refs))
     parents = set()
     for own in (calls[each] for each in (name, *inlined)):
         parents |= {source_table(call.connection, call.entity) for call in own.sources} | (own.refs.keys() - inlined)
+    aside = sorted({node for each in (name, *inlined) for node in calls[each].rejects} - parents)
     sql = inline(queries[name], {each: queries[each] for each in inlined})
-    work = Pipeline(sql, project.pipelines[name], tuple(project.pipelines[each] for each in inlined))
-    return Node(name, work, tuple(sorted(parents)))
+    work = Pipeline(
+        sql, project.pipelines[name], tuple(project.pipelines[each] for each in inlined), sieves, tuple(aside)
+    )
+    return Node(name, work, tuple(sorted(parents.union(aside))))
 
 
 def _ephemeral_problems(ephemeral: set[str], calls: Mapping[str, Calls]) -> list[Problem]:
@@ -110,10 +122,14 @@ def _ephemeral_problems(ephemeral: set[str], calls: Mapping[str, Calls]) -> list
 
 def _cycle_problems(calls: Mapping[str, Calls]) -> list[Problem]:
     found = []
-    for cycle in cycles({name: list(own.refs) for name, own in calls.items()}):
+    reads = {
+        name: {node: at for node, (_, at) in own.rejects.items() if node in calls} | own.refs
+        for name, own in calls.items()
+    }
+    for cycle in cycles({name: list(own) for name, own in reads.items()}):
         path = [*cycle, cycle[0]]
         message = "pipelines refer to each other in a cycle: " + listed(path, 100).replace(", ", " -> ")
-        found.append(Problem(Code.CYCLE, message, calls[path[0]].refs[path[1]], "remove one of these ref() calls"))
+        found.append(Problem(Code.CYCLE, message, reads[path[0]][path[1]], "remove one of these ref() calls"))
     return found
 
 

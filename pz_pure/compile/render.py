@@ -33,13 +33,17 @@ class Renderer(BaseLoader):
         self._start = partial(Calls, project=project, environ=environ, constants=constants)
         self._calls = self._start("")
         self._project = project
+        texts = (*project.macros.values(), *(each.template for each in project.pipelines.values()))
+        # A project's own macro of this name keeps working.
+        shadowed = any("rejects" in text and re.search(r"\bmacro\s+rejects\s*\(", text) for text in texts)
+        self._functions = tuple(name for name in FUNCTIONS if not (shadowed and name == "rejects"))
         self._sandbox = Sandbox()
         self._sandbox.loader = self
         self._sandbox.globals[_CALL] = self._invoke
 
     def share_macros(self) -> list[Problem]:
         """Make each top-level macro under macros/ callable by its name, from any template."""
-        found, homes = [], dict.fromkeys((*FUNCTIONS, *CONSTANTS), "pz itself")
+        found, homes = [], dict.fromkeys((*self._functions, *CONSTANTS), "pz itself")
         for file, text in self._project.macros.items():
             try:
                 tree = self._parse(file, text)
@@ -94,7 +98,7 @@ class Renderer(BaseLoader):
         return tree
 
     def _template(self, tree: nodes.Template, file: str) -> Template:
-        instrumented = _Locate(file).visit(tree).set_environment(self._sandbox)
+        instrumented = _Locate(file, self._functions).visit(tree).set_environment(self._sandbox)
         code = self._sandbox.compile(instrumented, file, file)
         return Template.from_code(self._sandbox, code, self._sandbox.make_globals(None))
 
@@ -108,7 +112,9 @@ class Renderer(BaseLoader):
                 match part:
                     case nodes.TemplateData():
                         steps.append(partial(str, part.data))
-                    case nodes.Call(node=nodes.Name(name=name), dyn_args=None, dyn_kwargs=None) if name in FUNCTIONS:
+                    case nodes.Call(node=nodes.Name(name=name), dyn_args=None, dyn_kwargs=None) if (
+                        name in self._functions
+                    ):
                         constants = (nodes.Const, nodes.List, nodes.Dict, nodes.Pair, nodes.Keyword)
                         if not all(n is part.node or isinstance(n, constants) for n in part.find_all(nodes.Node)):
                             return None
@@ -145,8 +151,8 @@ class Renderer(BaseLoader):
 class _Locate(Instrument):
     """Tells pz's functions which file and line they are called from."""
 
-    def __init__(self, file: str) -> None:
-        self._file = file
+    def __init__(self, file: str, functions: tuple[str, ...]) -> None:
+        self._file, self._functions = file, functions
 
     def _located(self, call: nodes.Call, name: str) -> nodes.Call:
         call.node = nodes.Name(_CALL, "load", lineno=call.lineno)
@@ -156,7 +162,11 @@ class _Locate(Instrument):
     def visit_Call(self, node: nodes.Call) -> nodes.Node:
         self.generic_visit(node)
         called = node.node
-        return self._located(node, called.name) if isinstance(called, nodes.Name) and called.name in FUNCTIONS else node
+        return (
+            self._located(node, called.name)
+            if isinstance(called, nodes.Name) and called.name in self._functions
+            else node
+        )
 
     def visit_Name(self, node: nodes.Name) -> nodes.Node:
         if node.name not in CONSTANTS or node.ctx != "load":

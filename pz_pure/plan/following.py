@@ -25,17 +25,17 @@ def following(
     sink: SinkWrite, manifest: Manifest, streams: Callable[[str], bool], analysis_of: Callable[[str], Analysis]
 ) -> Following | None:
     """Row-wise pipelines give the same rows piece by piece. A merge needs all its rows to pick the winners, as
-    `evolve` does to pick the types, and an incremental read drops some after it has landed."""
+    `evolve` does to pick the types, and an incremental read or a quarantine drops some after they have landed."""
     spec, engine, write = manifest.connections[sink.connection].spec, manifest.engine, sink.write
     if engine.always_stage or engine.node_timeout_ms or not spec.can(Capability.EARLY_WRITE):
         return None
     if write.strategy == "merge" or write.schema_policy == "evolve":
         return None
     chain, node = [], manifest.nodes[sink.pipeline]
-    while isinstance(node.work, Pipeline) and len(node.parents) == 1:
+    while isinstance(node.work, Pipeline) and len(node.parents) == 1 and not node.quarantines:
         chain.append((node.name, node.work.sql, node.parents[0]))
         node = manifest.nodes[node.parents[0]]
-    if not isinstance(node.work, SourceLoad) or node.work.read.sync or not streams(node.name):
+    if not isinstance(node.work, SourceLoad) or node.work.read.sync or node.quarantines or not streams(node.name):
         return None
     pipelines = []
     for name, sql, parent in reversed(chain):

@@ -96,6 +96,7 @@ def plan(manifest: Manifest) -> Result[Plan, Problems]:
                 steps[name] = Step(node, "duck_sql", how, fuses=fuses)
             case Check(_, check):
                 effects = {"block": "blocks the sinks below", "alarm": "fails the run", "warn": "only warns"}
+                effects["quarantine"] = f"quarantines up to {check.max_rejects} rows"
                 steps[name] = Step(node, "duck_sql", f"{check.type}; a failure {effects[check.on_fail]}")
             case SinkWrite():
                 step = _sink(node, node.work, manifest, found)
@@ -143,7 +144,9 @@ def _source(
         pushed = pushed._replace(predicate=None, whole_filter=False)
     sync, watched = load.read.sync, engine.watches_drift(load.read)
     # Drift is judged on all the columns. A feed's must be known on a day when it delivers nothing.
-    if isinstance(sync, Capture):  # A row that leaves a filter must still arrive, and only the source knows its key.
+    # A change that leaves a filter must still arrive, and only the source knows its key. Which rows are rejected must
+    # not depend on who reads them.
+    if isinstance(sync, Capture) or node.quarantines:
         pushed = Pushdown()
     elif watched or (isinstance(sync, Feed) and load.read.contract is None):
         pushed = pushed._replace(columns=None)
@@ -153,7 +156,7 @@ def _source(
     in_place = (
         native
         and connection.spec.can(Capability.IN_PLACE)
-        and not (engine.always_stage or sync or watched)
+        and not (engine.always_stage or sync or watched or node.quarantines)
         # The file is then read by other nodes, which the connection's cap does not count.
         and connection.max_concurrency is None
         and not any(isinstance(value, Hidden) for value in load.read.options.values.values())
@@ -163,6 +166,7 @@ def _source(
     shape = f"incremental cursor={sync.cursor}" if isinstance(sync, Incremental) else "feed" if sync else "full"
     shape = "cdc" if isinstance(sync, Capture) else shape
     reason = f"{why}; read={shape}" + ("; large files may stay in place" if in_place else "")
+    reason += f"; quarantines up to {load.read.max_rejects} rows" * node.quarantines
     partitions = load.read.options.integer("partitions") or 1
     return Step(node, "native_scan" if native else "arrow_stream", reason, pushed, in_place, fuses, partitions)
 

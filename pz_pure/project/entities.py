@@ -9,6 +9,7 @@ from pz_pure.document import Entries, Entry, Scalar, Value, is_null
 from pz_pure.options import Option, Options, Refused, Schema, read_options
 from pz_pure.problems import Place, Problem, Refusal
 from pz_pure.project.model import Connection, Feed, Read, Write
+from pz_pure.project.quarantine import ON_READ, most_rejects
 from pz_pure.project.resilience import RETRY_BLOCK, read_retry
 from pz_pure.project.sync import read_sync
 from pz_pure.spec import POINTERS, Capability, ConnectorSpec, Side
@@ -18,6 +19,7 @@ READ = (
     Option("columns", "map", "the contract: each column's name and DuckDB type", code=Code.BAD_YAML),
     Option("sync", "map", "makes the read incremental", code=_VALUE),
     RETRY_BLOCK,
+    *ON_READ,
 )
 WRITE = (
     Option(
@@ -86,7 +88,13 @@ def check_entity_name(entity: str, at: Place, found: list[Problem]) -> None:
 
 def read_side(doc: Entries, what: str, entity: str, connection: Connection, found: list[Problem]) -> Read:
     spec, config, before = connection.spec, connection.options, len(found)
-    own, options = _split(doc, READ, spec.read, f"the read of {what}", {**_REFUSED_IN_READ, **spec.refused}, found)
+    engine: Schema = READ
+    refused = {**_REFUSED_IN_READ, **spec.refused}
+    if not spec.can(Capability.QUARANTINE):
+        engine, theirs = tuple(option for option in READ if option not in ON_READ), {each.name for each in spec.read}
+        cannot = Code.BAD_QUARANTINE, f"connector {spec.name} cannot quarantine; use `on_fail: quarantine` on a check"
+        refused |= {option.name: cannot for option in ON_READ if option.name not in theirs}
+    own, options = _split(doc, engine, spec.read, f"the read of {what}", refused, found)
     if not spec.can(Capability.NATIVE_SCAN, Capability.ARROW_READ):
         found.append(Problem(Code.BAD_OPTION, f"connector {spec.name} cannot read", doc.at, "use another connection"))
     sound = len(found) == before
@@ -109,7 +117,8 @@ def read_side(doc: Entries, what: str, entity: str, connection: Connection, foun
         declared = {header_key(column.name) for column in contract}
         added = spec.added_columns(side)
         contract += tuple(column for column in added if header_key(column.name) not in declared)
-    return Read(contract, options, sync, read_retry(own, connection.retry, found))
+    most = most_rejects(own, "on_error", found) if sound else None
+    return Read(contract, options, sync, read_retry(own, connection.retry, found), most)
 
 
 def write_side(doc: Entries, what: str, entity: str, connection: Connection, found: list[Problem]) -> Write:

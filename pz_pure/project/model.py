@@ -88,6 +88,8 @@ class Read(NamedTuple):
     options: Options
     sync: Incremental | Feed | Capture | None = None
     retry: RetryPolicy | None = None
+    max_rejects: int | None = None
+    """None unless bad rows are quarantined."""
 
 
 class Write(NamedTuple):
@@ -154,10 +156,12 @@ class CheckRule(NamedTuple):
     on_fail: str
     samples: bool
     at: Place
+    max_rejects: int | None = None
+    """None unless it quarantines."""
 
     @property
     def gates(self) -> bool:
-        return self.on_fail == "block"
+        return self.on_fail in ("block", "quarantine")
 
     @property
     def fails_the_run(self) -> bool:

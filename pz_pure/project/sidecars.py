@@ -18,6 +18,7 @@ from pz_pure.project.model import (
     Sidecar,
     Unique,
 )
+from pz_pure.project.quarantine import MAX_REJECTS, most_rejects
 from pz_pure.sqltext import fold
 
 SIDECAR = (
@@ -35,7 +36,8 @@ SIDECAR = (
     Option("tests", "list", "the [unit tests](unit-tests.md)", code=Code.BAD_TEST),
 )
 EVERY_CHECK = (
-    Option("on_fail", "text", "what a failure does", "block", choices=("block", "alarm", "warn")),
+    Option("on_fail", "text", "what a failure does", "block", choices=("block", "alarm", "warn", "quarantine")),
+    MAX_REJECTS,
     Option("sample_values", "boolean", "whether to show offending rows; unset, `engine.check_samples` decides"),
 )
 _COLUMNS = (Option("columns", "names", "the columns to check", required=True, minimum=1),)
@@ -70,6 +72,9 @@ def read_sidecar(doc: Doc, check_samples: bool, found: list[Problem]) -> tuple[s
                 hint = f"remove or rename it; the first is on line {checks[identity].at.line}"
                 found.append(Problem(Code.BAD_CHECK, f"this {check.type} check is repeated", item.at, hint))
     materialization = cast("Literal['table', 'view', 'ephemeral'] | None", top.text("materialization"))
+    for check in checks.values() if materialization == "view" else ():
+        if check.max_rejects is not None:
+            found.append(Problem(Code.BAD_QUARANTINE, "no row can be taken out of a view", check.at, "make it a table"))
     sidecar = Sidecar(top.at("pipeline"), materialization, top.names("tags"), _marks(top, found), (*checks.values(),))
     return top.text("pipeline"), sidecar._replace(tests=top.elements("tests"))
 
@@ -101,7 +106,10 @@ def _check(item: Doc, check_samples: bool, found: list[Problem]) -> CheckRule | 
     if len(found) > before:
         return None
     samples = options.flag("sample_values") if "sample_values" in options.values else check_samples
-    return CheckRule(kind, _rule(kind, options, at), options.text("on_fail") or "", samples, at)
+    if (most := most_rejects(options, "on_fail", found)) is not None and kind in ("row_count", "freshness"):
+        message = f"{kind} judges the whole table, so it has no row to quarantine"
+        raise Refusal(Code.BAD_QUARANTINE, message, options.at("on_fail"), "use block, alarm or warn")
+    return CheckRule(kind, _rule(kind, options, at), options.text("on_fail") or "", samples, at, most)
 
 
 def _rule(kind: str, options: Options, at: Place) -> Rule:

@@ -29,6 +29,8 @@ class Leniency(NamedTuple):
     some_empty: bool = False
     all_empty: bool = False
     watermarks: tuple[Watermark, ...] = ()
+    sliced: bool = False
+    """Whether there is any such read."""
 
 
 def leniency(slices: Sequence[Work]) -> Leniency:
@@ -41,22 +43,23 @@ def leniency(slices: Sequence[Work]) -> Leniency:
         any(empty),
         any(empty) and all(empty),
         marks,
+        bool(made),
     )
 
 
 def check_sql(check: Check, now_ms: int, lenient: Leniency | None = None) -> CheckSql:
-    offending = subquery(_offending(check, now_ms, lenient or Leniency()))
+    offending = subquery(offending_sql(check, now_ms, lenient or Leniency()))
     # Ordered, so that the same data always gives the same samples.
     samples = f"SELECT COLUMNS(*)::VARCHAR FROM (FROM {offending} ORDER BY ALL LIMIT {SAMPLES})"
     return CheckSql(f"SELECT count(*) FROM {offending}", samples)
 
 
-def _offending(check: Check, now_ms: int, lenient: Leniency) -> str:
+def offending_sql(check: Check, now_ms: int, lenient: Leniency) -> str:
     """One row per violation. Columns are qualified, so that a missing one cannot bind to an alias or a function."""
     table = f"{staged(check.pipeline)} AS checked"
     match check.check.rule:
-        case NotNull(columns):
-            return f"FROM {table} WHERE " + " OR ".join(f"{_column(name)} IS NULL" for name in columns)
+        case NotNull() | AcceptedValues() as rule:
+            return f"FROM {table} WHERE {row_test(rule)}"
         case Unique(columns):
             keys = ", ".join(map(_column, columns))
             known = " OR ".join(f"{_column(name)} IS NOT NULL" for name in columns)
@@ -76,10 +79,15 @@ def _offending(check: Check, now_ms: int, lenient: Leniency) -> str:
             excused = "true" if lenient.behind else f"{lenient.some_empty and not marks} AND count(*) = 0"
             stale = f"NOT ({excused}) AND coalesce({newest} < to_timestamp({(now_ms - max_age_ms) / 1000}), true)"
             return f"SELECT {newest} AS {identifier(f'max({column})')} FROM {table} HAVING {stale}"
-        case AcceptedValues(column, values):
-            return f"FROM {table} WHERE NOT {_accepted(_column(column), values)}"
         case CustomSql(_, sql):
             return sql
+
+
+def row_test(rule: NotNull | AcceptedValues) -> str:
+    """Whether the row `checked` is a violation."""
+    if isinstance(rule, NotNull):
+        return " OR ".join(f"{_column(name)} IS NULL" for name in rule.columns)
+    return f"NOT {_accepted(_column(rule.column), rule.values)}"
 
 
 def _column(name: str) -> str:

@@ -175,7 +175,7 @@ def step(state: RunState, event: Event, now: int = 0) -> tuple[RunState, list[Co
             turn.lapse(node)
         case Finished(node, work):
             turn.tell_breaker(node, None)
-            turn.settle_above(node, work.rows)
+            turn.settle_above(node, work.read)
             turn.end(node, "success", work)
         case Deferred(node, work):
             turn.defer(node, work)

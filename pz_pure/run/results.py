@@ -94,6 +94,12 @@ class Work(NamedTuple):
     all_columns: bool = False
     """Whether a source staged every column, whatever was pushed down."""
     delivery: Delivery | None = None
+    rejected: int | None = None
+    """Of a node that quarantines, the rows that it set aside. `rows` are those that passed."""
+
+    @property
+    def read(self) -> int:
+        return self.rows + (self.rejected or 0)
 
 
 class NodeResult(NamedTuple):

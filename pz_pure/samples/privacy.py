@@ -12,7 +12,7 @@ from pz_pure.project.variables import expand
 from pz_pure.run.changes import changes_table, deletes_table
 from pz_pure.samples.cells import REDACTED
 from pz_pure.samples.marks import Marks, redacted_in_read, redacted_in_sidecar
-from pz_pure.sqltext import fold
+from pz_pure.sqltext import fold, rejects_table
 
 
 def secrets_of(project: Project, environ: Mapping[str, str]) -> set[str]:
@@ -36,6 +36,7 @@ def redactions(marks: Marks, project: Project | None) -> dict[str, set[str]]:
         captured = (changes_table(name), deletes_table(name)) if name in marks and marks[name].key else ()
         for table in (name, *captured) if columns else ():
             found.setdefault(fold(table), set()).update(columns)
+            found[fold(rejects_table(name))] = {"record"}
     return found
 
 

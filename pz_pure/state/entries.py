@@ -38,14 +38,15 @@ class Watermark(NamedTuple):
     unordered: RowSet | None = None
     columns: Columns = ()
     """Of a read with no contract, the types that its rows have shown."""
+    rejected: tuple[str, ...] = ()
+    """Digests of the quarantined rows that the next read will meet again."""
 
     @property
     def payload(self) -> Payload:
         entry: dict[str, object] = {"cursor": self.cursor, "type": self.type, "value": self.mark and self.mark.text}
         sets = {name: rows._asdict() for name, rows in (("ties", self.ties), ("unordered", self.unordered)) if rows}
-        return json.dumps(
-            entry | {"runId": self.run_id} | sets | ({"columns": columns_json(self.columns)} if self.columns else {})
-        )
+        more = {"columns": columns_json(self.columns), "rejected": " ".join(self.rejected)}
+        return json.dumps(entry | {"runId": self.run_id} | sets | {key: value for key, value in more.items() if value})
 
 
 class Token(NamedTuple):
@@ -102,11 +103,12 @@ def watermark_of(payload: Payload) -> Watermark:
     if kind not in CURSOR_TYPES:
         raise ValueError(f"unknown cursor type {kind!r}")
     ties, unordered = (RowSet(**entry[name]) if name in entry else None for name in ("ties", "unordered"))
+    columns, rejected = _columns(entry.get("columns", ())), tuple(entry.get("rejected", "").split())
     if entry["value"] is None and unordered:
-        return Watermark(cursor, kind, None, run_id, ties, unordered, _columns(entry.get("columns", ())))
+        return Watermark(cursor, kind, None, run_id, ties, unordered, columns, rejected)
     if (mark := mark_of(_texts(entry, "value")[0], kind)) is None:
         raise ValueError(f"the value is not a {kind}")
-    return Watermark(cursor, kind, mark, run_id, ties, unordered, _columns(entry.get("columns", ())))
+    return Watermark(cursor, kind, mark, run_id, ties, unordered, columns, rejected)
 
 
 def token_of(payload: Payload) -> Token:

@@ -165,6 +165,13 @@ def conclude(piece: Slice, found: Measured, rows_beyond: bool, run_id: str, limi
     )
 
 
+def remembering(outcome: Conclusion, rejected: tuple[str, ...]) -> Conclusion:
+    """With the digests of the rejected rows that the next read will meet again, and so must not count again."""
+    if outcome.watermark is None or outcome.watermark.rejected == rejected:
+        return outcome
+    return outcome._replace(watermark=outcome.watermark._replace(rejected=rejected))
+
+
 class Tests(NamedTuple):
     """SQL conditions on a landed row."""
 

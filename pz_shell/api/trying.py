@@ -24,7 +24,7 @@ from pz_pure.review.diff.trial import Trial, key_candidates, part_of, pipeline_o
 from pz_pure.run import merging
 from pz_pure.run.journal import Record
 from pz_pure.run.results import NodeError
-from pz_pure.sqltext import identifier, staged
+from pz_pure.sqltext import identifier, rejects_table, staged
 from pz_shell.api.compiling import Workspace
 from pz_shell.api.stores import using_store
 from pz_shell.execute.aside import run_aside
@@ -115,6 +115,9 @@ def _from_run(part: Plan, earlier: Record, project: Path, session: Session) -> P
         try:
             whole = all(map(unchanged, entry.files))
             whole = whole and session.copy_table(project / RUNS / entry.run_id / STAGING, name) == entry.rows
+            if whole and part.steps[name].node.quarantines:
+                session.drop(rejects_table(name))
+                session.copy_table(project / RUNS / entry.run_id / STAGING, rejects_table(name))
         except SqlError:
             whole = False
         if not whole:

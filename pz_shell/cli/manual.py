@@ -71,7 +71,11 @@ _DIFF = {
     "run": ("--run ID", "with --data, take the source rows that this run staged"),
     "format": ("--format text|markdown|json", "how to print it (default: text)"),
 }
-_OWN_FLAGS = {"diff": _DIFF, "preview": _LOOKING, "staging query": _LOOKING}
+_REJECTS = {
+    "run": ("--run ID", "only this run; `latest` is the newest"),
+    "limit": ("--limit N", "the entries to list (default: all), or a node's rows to show (default: 50)"),
+}
+_OWN_FLAGS = {"diff": _DIFF, "rejects": _REJECTS, "preview": _LOOKING, "staging query": _LOOKING}
 _POSITIONAL = {"names": "[NAME...]", "name": "[NAME]", "key": "KEY", "only": "[KEY]", "keys": "[KEY...]"}
 _POSITIONAL |= {"packages": "[PACKAGE...]", "target": "TARGET", "node": "NODE", "around": "[NODE]"}
 

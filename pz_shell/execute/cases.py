@@ -24,6 +24,7 @@ from pz_shell.execute.failures import failure_of
 from pz_shell.execute.fixtures import Fixtures
 from pz_shell.execute.job import Job
 from pz_shell.execute.moments import now_and_horizon
+from pz_shell.execute.quarantine import no_rejects, sift
 
 _EXPECTED = "pz:expected"
 
@@ -69,6 +70,7 @@ class Trial:
     def _give(self, node: Node, fixture: Fixture) -> None:
         known = self._known.get(node.name)
         self._fixtures.land(node.name, fixture, known and typed(known), label(node), isinstance(node.work, SourceLoad))
+        no_rejects(self._staging, node)
         self._given_rows += self._staging.count(node.name)
         if fixture.watermark:
             read, table = cast(SourceLoad, node.work).read, staged(node.name)
@@ -85,6 +87,7 @@ class Trial:
                 return Verdict(case)
             try:
                 (staging.create_empty if dry else staging.create_table)(node.name, sql)
+                no_rejects(staging, node) if dry else sift(staging, node.name, cast(Pipeline, node.work))
             except SqlError as error:
                 # Validation reports by itself what is wrong with SQL whose inputs are known.
                 if dry and not case.vars.entries and self._known.keys() >= self._wired.given.keys():

@@ -19,9 +19,10 @@ from pz_pure.project.model import Capture, Engine, Incremental, Read
 from pz_pure.run.changes import deletes_table
 from pz_pure.run.journal import Intent, Request, Staged
 from pz_pure.run.messages import Deferred, Failed, Finished, Start
+from pz_pure.run.rejects import refusal
 from pz_pure.run.results import Progress, Work
 from pz_pure.spec import Capability, ConnectorSpec
-from pz_pure.sqltext import fold, identifier, staged
+from pz_pure.sqltext import fold, identifier, rejects_table, staged
 from pz_pure.state import slices
 from pz_pure.state.advance import scope_of
 from pz_pure.state.drift import drift, drift_error, with_known_types
@@ -39,6 +40,7 @@ from pz_pure.state.entries import (
     watermark_of,
 )
 from pz_pure.state.marks import Mark, cursor_type_of, parse_mark
+from pz_shell.execute import quarantine
 from pz_shell.execute.capture import land_changes
 from pz_shell.execute.job import Job
 from pz_shell.execute.source import has_a_row, land, unchanged
@@ -62,6 +64,7 @@ class Memory(NamedTuple):
     spools: Mapping[str, Path]
     unfinished: Mapping[str, Intent]
     """By sink, the commits to resume."""
+    keep: quarantine.Keep = lambda *_: None
 
 
 class Extraction:
@@ -89,6 +92,8 @@ class Extraction:
             job.staging.drop(self._start.node)
         with job.stage("ingest"):
             event = (earlier and self._reuse(earlier, connector)) or self._watched(self._extract(connector()))
+            if event.work.rejected and isinstance(event, Finished) and not event.work.provenance:
+                self._memory.keep(job, event.work.rejected)
         if self._request.spool:
             shutil.rmtree(self._request.spool, ignore_errors=True)
         measured = job.work()
@@ -103,6 +108,12 @@ class Extraction:
                 if earlier.progress and earlier.progress.captured:
                     self._job.staging.drop(deletes_table(name))
                     self._job.staging.copy_table(self._memory.staging_of(earlier.run_id), deletes_table(name))
+                rejected = None
+                if self._step.node.quarantines:
+                    self._job.staging.drop(rejects_table(name))
+                    rejected = self._job.staging.copy_table(
+                        self._memory.staging_of(earlier.run_id), rejects_table(name)
+                    )
                 if self._job.staging.copy_table(self._memory.staging_of(earlier.run_id), name) == earlier.rows:
                     return Finished(
                         name,
@@ -112,6 +123,7 @@ class Extraction:
                             progress=earlier.progress,
                             provenance="reused",
                             all_columns=earlier.columns is None,
+                            rejected=rejected,
                         ),
                     )
             self._job.staging.drop(name)
@@ -173,15 +185,25 @@ class Extraction:
         )
 
     def _land(
-        self, connector: Connector, bounds: slices.Bounds | None = None, token: str | None = None
+        self,
+        connector: Connector,
+        bounds: slices.Bounds | None = None,
+        token: str | None = None,
+        known: Sequence[str] = (),
     ) -> Finished | Deferred:
-        return land(
-            self._job,
-            self._step,
-            self._start,
-            connector,
-            self._request._replace(bounds=bounds, token=token),
+        """`known` has the digests of rows that earlier runs have rejected."""
+        job, name, read = self._job, self._start.node, self._load.read
+        if (most := read.max_rejects) is not None:
+            self._request = self._request._replace(read=read._replace(max_rejects=most + len(known)))
+        event = land(job, self._step, self._start, connector, self._request._replace(bounds=bounds, token=token))
+        if most is None:
+            return event
+        rejected = quarantine.land_rejects(
+            job.staging, name, job.rejects() if job.rejects else None, self._memory.run_id, known
         )
+        if error := refusal(event.work.rows, rejected, most, not read.sync, quarantine.examples(job.staging, name)):
+            raise ConnectorError(*error)
+        return event._replace(work=event.work._replace(rejected=rejected))
 
     def _remembered(self) -> Columns:
         scope = scope_of(self._load)
@@ -222,7 +244,7 @@ class Extraction:
             sync, stored, bounds_of(job, self._load.read, sync, stored, memory.now), memory.horizon
         )
         self._request = self._request._replace(watermark=piece.start)
-        work = self._land(connector, bounds=piece.bounds).work
+        work = self._land(connector, bounds=piece.bounds, known=stored.rejected if stored else ()).work
         rows = work.rows
         columns = job.staging.columns(f"FROM {self._table}")
         landed = next(cursor_type_of(column.type) for column in columns if fold(column.name) == fold(sync.cursor))
@@ -234,7 +256,12 @@ class Extraction:
         found = slices.Measured(
             kind, mark and mark.floored(kind), at_top, at_stored, unordered, self._types_to_remember()
         )
+        if work.rejected is not None and job.limit and job.limit.cut:
+            found = quarantine.reached(job.staging, self._start.node, sync.cursor, found, memory.horizon)
         outcome = self._conclude(connector, sync, piece, found)
+        if work.rejected is not None and outcome.watermark:
+            again = quarantine.recurring(job.staging, self._start.node, sync.cursor, outcome.watermark.mark)
+            outcome = slices.remembering(outcome, again)
         if outcome.stuck:
             message = (
                 f"the window of {key} ends before the next value of '{sync.cursor}', so it cannot advance ({sync.at})"

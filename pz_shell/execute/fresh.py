@@ -1,11 +1,12 @@
 """Cuts a plan's sources down to their first rows, and runs its pipelines on those."""
 
-from pz_connectors.abi import SqlError
+from pz_connectors.abi import ConnectorError, SqlError
 from pz_pure.compile.manifest import Pipeline
 from pz_pure.plan.plan import Plan
 from pz_pure.run.results import NodeError
 from pz_pure.sqltext import identifier, staged
 from pz_shell.execute.failures import failure_of
+from pz_shell.execute.quarantine import sift
 from pz_shell.workbench.protocol import Session
 
 
@@ -24,6 +25,7 @@ def build_pipelines(plan: Plan, session: Session) -> NodeError | None:
         if isinstance(node.work, Pipeline):
             try:
                 session.create_table(node.name, node.work.sql)
-            except SqlError as error:
+                sift(session, node.name, node.work)
+            except (SqlError, ConnectorError) as error:
                 return failure_of(error, node)
     return None

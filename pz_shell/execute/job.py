@@ -30,6 +30,7 @@ class Job:
         self.node, self.emit, self.requests = node, emit, requests
         self.token: str | None = None
         self.limit: Limit | None = None
+        self.rejects: Callable[[], str] | None = None
         self.arrivals: Arrivals | None = None
         self.follower: Follower | None = None
         self.delivery: Delivery | None = None
@@ -90,6 +91,9 @@ class Job:
 
     def hold_back(self, limit: Limit) -> None:
         self.limit = limit
+
+    def set_aside(self, rejects: Callable[[], str]) -> None:
+        self.rejects = rejects
 
     def at_end(self, action: Callable[[], None]) -> None:
         self._endings.append(action)

@@ -13,6 +13,7 @@ from pz_pure.project.model import CustomSql
 from pz_pure.run.checks import check_sql
 from pz_pure.run.rehearsal import column_problems, columns_depend_on_data, sql_problem
 from pz_pure.sqltext import named_tables, staged
+from pz_shell.execute.quarantine import no_rejects
 from pz_shell.workbench.duck import open_in_memory
 from pz_shell.workbench.protocol import Session
 
@@ -46,6 +47,7 @@ def rehearse(
                 node = node._replace(work=load._replace(read=load.read._replace(contract=live[node.name])))
             try:
                 if _rehearse(node, known, unknown, session, found):
+                    no_rejects(session, node)
                     known.add(node.name)
                     unknown.discard(node.name.lower())
             except SqlError as error:

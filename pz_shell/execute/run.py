@@ -37,6 +37,7 @@ from pz_shell.execute.clock import Clock, SystemClock
 from pz_shell.execute.connections import Connections
 from pz_shell.execute.extract import Memory
 from pz_shell.execute.failures import failure_of
+from pz_shell.execute.keeping import Keeper
 from pz_shell.execute.moments import now_and_horizon
 from pz_shell.execute.runner import Runner, Surroundings
 from pz_shell.store.history import sweep
@@ -271,6 +272,7 @@ class Run:
         workbench = open_staging(directory.staging, ready.project, spill, engine, limit, len(ready.selected))
         with closing(workbench.session()) as session:
             session.create_view(MARKS, marks_sql(self._manifest))
+        kept_in = ready.store.rejects if ready.request.verb == "run" else None
         memory = Memory(
             watch.run_id,
             ready.request,
@@ -283,6 +285,7 @@ class Run:
             {name: connection.spec for name, connection in self._manifest.connections.items()},
             self._spools(),
             ready.resumption.doubts,
+            Keeper(kept_in, watch.run_id, bool(ready.retry_of), self._manifest, ready.connections.mask).keep,
         )
         around = Surroundings(
             memory,

@@ -211,7 +211,7 @@ class Runner:
             case SourceLoad():
                 return Extraction(job, step, work, start, engine, around.memory).run(around.connectors[work.connection])
             case Pipeline():
-                return build_pipeline(job, work, start)
+                return build_pipeline(job, work, start, around.memory.run_id, around.memory.keep)
             case Check():
                 return run_check(job, work, around.started_ms, leniency(above))
             case SinkWrite():

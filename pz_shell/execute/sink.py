@@ -46,6 +46,7 @@ class OpenWrite:
         if write.strategy == "merge":
             write = self._keep_winners()
         captured = next((work.progress.captured for work in above if work.progress and work.progress.captured), None)
+        captured = captured if write.on_delete else None  # Such a sink takes only the rejects of the changes.
         removal = self._removal(sink.route, captured, write) if sink.route and captured else None
         request = WriteRequest(sink.entity, write, token, manifest.engine.batch_bytes, self._redacted, removal=removal)
         if captured:  # The log has said which row is the latest.

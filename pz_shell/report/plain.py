@@ -34,6 +34,8 @@ def text_of(event: RunEvent) -> str | None:
     match event.what:
         case NodeCompleted(result):
             detail = f"\n{result.error.code}: {result.error.text}" if result.error else ""
+            if (work := result.work).rejected:
+                detail += f"\n{work.read} read = {work.rows} passed + {work.rejected} rejected"
             return node_line(result) + detail.replace("\n", "\n  ")
         case Notice(level, message):
             return f"{level}: {message}".replace("\n", "\n  ")

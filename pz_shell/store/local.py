@@ -56,6 +56,11 @@ class LocalStore:
     def __init__(self, project: Path) -> None:
         self.project = project
 
+    @property
+    def rejects(self) -> Path:
+        """Beside the runs, where no sweep reaches."""
+        return (self.project / RUNS).with_name("rejects")
+
     def read(self, scope: Scope) -> Mapping[str, Payload]:
         """State that cannot be read is an error, never an empty map."""
         file = STATE / f"{scope}.json"

@@ -15,6 +15,7 @@ from typing import NamedTuple
 from pz_connectors.abi import ConnectorError, Context, SqlError
 from pz_connectors.files.header import DELIMITERS, Dialect, Header, column_names, find_dialect
 from pz_connectors.files.records import Record, lines_of, records, too_long
+from pz_connectors.files.rejects import Tolerance
 from pz_connectors.files.tables import (
     ENCODING_HINT,
     DataFile,
@@ -34,6 +35,7 @@ from pz_pure.problems import listed
 from pz_pure.sqltext import literal
 
 HEAD_LINES = 120
+UNPAIRED = "a quote is never closed, or text follows a closing quote"
 _HEAD_BYTES = 2**20
 _USUAL_RECORD = 2 * 2**20
 _BUFFER = 16 * 2**20
@@ -79,7 +81,13 @@ class CsvReader(NamedTuple):
 
 
 def open_delimited(
-    file: DataFile, tabs: bool, options: Options, contract: Sequence[str], habits: Habits, context: Context
+    file: DataFile,
+    tabs: bool,
+    options: Options,
+    contract: Sequence[str],
+    habits: Habits,
+    context: Context,
+    tolerance: Tolerance | None = None,
 ) -> Table:
     path = plain_text(file, options.text("encoding"), context)
     skipped = options.integer("skip_lines") or 0
@@ -125,6 +133,10 @@ def open_delimited(
     )
     table = Table(file, path, reader, place, partial(sample_of, header))
     tidied = partial(tidy_copy, table, reader, lambda: _checked(file, dialect, body(), context), context)
+    if tolerance:
+        from pz_connectors.files.sieve import sieved
+
+        tidied = partial(sieved, table, reader, dialect, tolerance, context)
     if dialect.padded or not _opens_plainly(list(islice(lines_of(path, file.name), header.record.line + 1)), header):
         return tidied()
     strict = reader._replace(empty_is_null=False)
@@ -179,10 +191,26 @@ def tidy_copy(table: Table, reader: CsvReader, rows: Callable[[], Iterable[str]]
     return table._replace(path=path, reader=tidy._replace(longest=max(_USUAL_RECORD, longest + 16)))
 
 
-def _checked(file: DataFile, dialect: Dialect, body: Iterable[Record], context: Context) -> Iterator[str]:
+def tidier(dialect: Dialect) -> Callable[[Record], str | None]:
+    """From a record to its text with exactly the table's fields, or None if it has others."""
     named, width, mark = dialect.header.named, dialect.header.width, re.escape(dialect.delimiter)
     padding = re.compile(f'(?:^|(?<={mark}) *)("(?:[^"]|"")*")?')
     allowed = {named, width, len(dialect.header.record.fields)}
+
+    def tidy(record: Record) -> str | None:
+        count = len(record.fields)
+        if count not in allowed or (count > named and "".join(record.fields[named:]).strip()):
+            return None
+        row = padding.sub(r"\1", record.raw) if dialect.padded else record.raw
+        if not dialect.padded and f'{dialect.delimiter} "' in row and any(f.startswith(' "') for f in record.fields):
+            row = dialect.delimiter.join(map(quoted, record.fields))
+        return row.rsplit(dialect.delimiter, count - named)[0]
+
+    return tidy
+
+
+def _checked(file: DataFile, dialect: Dialect, body: Iterable[Record], context: Context) -> Iterator[str]:
+    named, tidy = dialect.header.named, tidier(dialect)
     empty = blank = 0
     for record in body:
         count = len(record.fields)
@@ -195,12 +223,9 @@ def _checked(file: DataFile, dialect: Dialect, body: Iterable[Record], context: 
             continue
         yield from [""] * blank  # Between the rows of a single column, a blank line is how NULL is written.
         blank = 0
-        if count not in allowed or (count > named and "".join(record.fields[named:]).strip()):
+        if (row := tidy(record)) is None:
             raise _ragged(file, record, dialect)
-        row = padding.sub(r"\1", record.raw) if dialect.padded else record.raw
-        if not dialect.padded and f'{dialect.delimiter} "' in row and any(f.startswith(' "') for f in record.fields):
-            row = dialect.delimiter.join(map(quoted, record.fields))
-        yield row.rsplit(dialect.delimiter, count - named)[0]
+        yield row
     if empty + blank:
         context.note(f"{file.name}: skipped {empty + blank} empty row(s)")
 
@@ -210,6 +235,10 @@ def quoted(field: str) -> str:
     return field and '"' + field.replace('"', '""') + '"'
 
 
+def raggedness(record: Record, delimiter: str, named: int) -> str:
+    return f"the row has {len(record.fields)} field(s) parted by {delimiter!r}, but the header has {named}"
+
+
 def _ragged(file: DataFile, record: Record, dialect: Dialect) -> ConnectorError:
     count, named, delimiter = len(record.fields), dialect.header.named, dialect.delimiter
     hint = "quote a value that holds the delimiter" if count > named else "complete the row, or remove a footer"
@@ -217,16 +246,14 @@ def _ragged(file: DataFile, record: Record, dialect: Dialect) -> ConnectorError:
         hint = "set `decimal_separator` to ',' if that is a decimal comma, or else quote the value"
     if "```" in (record.raw[:3], dialect.header.record.raw[:3]):
         hint = "remove the code fence"
-    message = (
-        f"{file.name}:{record.line}: the row has {count} field(s) parted by {delimiter!r}, but the header has {named}"
-    )
+    message = f"{file.name}:{record.line}: {raggedness(record, delimiter, named)}"
     return ConnectorError(
         Code.MALFORMED_FILE, message, f"{hint}; `delimiter` and `skip_lines` correct a misread header"
     )
 
 
 def _unpaired_quote(file: DataFile, record: Record) -> ConnectorError:
-    message = f"{file.name}:{record.line}: a quote is never closed, or text follows a closing quote"
+    message = f"{file.name}:{record.line}: {UNPAIRED}"
     return ConnectorError(Code.MALFORMED_FILE, message, 'inside a quoted value, write a quote as ""')
 
 

@@ -1,15 +1,27 @@
 """JSON: one object per line, objects one after another, or one array of objects."""
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import partial
 from itertools import count, islice
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from pz_connectors.abi import ConnectorError, Context, SqlError
+from pz_connectors.files.json_sieve import lines_at
 from pz_connectors.files.records import lines_of
-from pz_connectors.files.tables import DataFile, Field, Table, check_width, ordinality, path_list, plain_text
+from pz_connectors.files.rejects import BadRow, Tolerance
+from pz_connectors.files.tables import (
+    DataFile,
+    Field,
+    Table,
+    check_width,
+    numbers_sql,
+    ordinality,
+    path_list,
+    plain_text,
+)
 from pz_pure import limits
 from pz_pure.codes import Code
 from pz_pure.columns.conform import FRACTION, LONG_NUMBER, has_number, pointer, protect_numbers, unprotected
@@ -21,11 +33,22 @@ _SAMPLE = 50
 _LARGEST_TO_EXPLAIN = 64 * 2**20
 
 
-def _call(paths: Sequence[Path], layout: str) -> str:
+_DISTINCT_KEYS = "list_transform([json_keys(json)], lambda k: len(k) = list_unique(k))[1]"
+_SOUND = f"CASE WHEN starts_with(json, '{{') THEN {_DISTINCT_KEYS} ELSE false END"
+
+
+def _call(paths: Sequence[Path], layout: str, lenient: bool = False) -> str:
+    """If `lenient`, a line that is not JSON is NULL. In another layout, nothing after such a fault can be trusted."""
+    errors = ", ignore_errors = true" * (lenient and layout == "newline_delimited")
     return (
         f"read_json_objects({path_list(paths)}, format = '{layout}', compression = 'none',"
-        f" hive_partitioning = false, maximum_object_size = {limits.RECORD_BYTES})"
+        f" hive_partitioning = false, maximum_object_size = {limits.RECORD_BYTES}{errors})"
     )
+
+
+def _sound_only(paths: Sequence[Path], layout: str, numbered: bool = False) -> str:
+    number, clause = ordinality(numbered)
+    return f"(SELECT json, file_index{number} FROM {_call(paths, layout, True)}{clause} WHERE {_SOUND})"
 
 
 class JsonReader(NamedTuple):
@@ -34,6 +57,8 @@ class JsonReader(NamedTuple):
     layout: str
     protected: str | None
     """The pattern of the numbers whose digits DuckDB's parser would change, if that matters here."""
+    sifted: bool = False
+    """Whether it passes over the records that are not sound, which have been set aside."""
 
     def rows(self, paths: Sequence[Path], cells: Mapping[int, bool], numbered: bool) -> str:
         record = protect_numbers("json", self.protected) if self.protected else "json"
@@ -47,7 +72,8 @@ class JsonReader(NamedTuple):
             for index, own in wanted.items():
                 cell = f"coalesce({', '.join(f'{name}[{next(positions)}]' for _ in own)})"
                 items += f", {unprotected(cell) if self.protected and not as_json else cell} AS c{index}"
-        inner = f"SELECT file_index{lists}{number} FROM {_call(paths, self.layout)}{clause}"
+        records = _sound_only(paths, self.layout, numbered) if self.sifted else _call(paths, self.layout) + clause
+        inner = f"SELECT file_index{lists}{number} FROM {records}"
         return f"SELECT file_index{items}{number} FROM ({inner})"
 
 
@@ -57,17 +83,19 @@ class _Text(NamedTuple):
     layout: str
 
 
-def open_json(files: Sequence[DataFile], read: Read, habits: Habits, context: Context) -> list[Table]:
+def open_json(
+    files: Sequence[DataFile], read: Read, habits: Habits, context: Context, tolerance: Tolerance | None = None
+) -> list[Table]:
     by_layout: dict[str, list[_Text]] = {}
     for file in files:
         context.checkpoint()
         path = plain_text(file, read.options.text("encoding"), context)
-        text = _Text(file, path, _layout(file, path, read.options.text("layout")))
+        text = _Text(file, path, _layout(file, path, read.options.text("layout"), bool(tolerance)))
         by_layout.setdefault(text.layout, []).append(text)
-    return [table for texts in by_layout.values() for table in _survey(texts, read, habits, context)]
+    return [table for texts in by_layout.values() for table in _survey(texts, read, habits, context, tolerance)]
 
 
-def _layout(file: DataFile, path: Path, declared: str | None) -> str:
+def _layout(file: DataFile, path: Path, declared: str | None, lenient: bool) -> str:
     with path.open("rb") as raw:
         head = raw.read(2**16).removeprefix(b"\xef\xbb\xbf").lstrip()
         raw.seek(max(0, raw.seek(0, 2) - 2**12))
@@ -81,14 +109,23 @@ def _layout(file: DataFile, path: Path, declared: str | None) -> str:
     one_per_line = (
         declared or (first.rstrip().endswith(b"}") and b"\r" not in first.rstrip()) or not (more or b"\r" in first)
     )
+    if lenient and not one_per_line:  # The first line may be the bad one.
+        lines = [line.rstrip() for line in head.split(b"\n") if line.strip()]
+        one_per_line = 2 * sum(line[:1] + line[-1:] == b"{}" and b"\r" not in line for line in lines) >= len(lines)
     return "newline_delimited" if one_per_line else "unstructured"
 
 
-def _survey(texts: list[_Text], read: Read, habits: Habits, context: Context) -> list[Table]:
+def _survey(
+    texts: list[_Text],
+    read: Read,
+    habits: Habits,
+    context: Context,
+    tolerance: Tolerance | None = None,
+    sifted: bool = False,
+) -> list[Table]:
     """Looks at every record, since a key may first appear in the last one."""
-    call = _call([text.path for text in texts], texts[0].layout)
-    keys = "list_transform([json_keys(json)], lambda k: len(k) = list_unique(k))[1]"
-    sound = f"CASE WHEN starts_with(json, '{{') AND {keys} THEN true ELSE error('not an object with distinct keys') END"
+    call = (_sound_only if sifted else _call)([text.path for text in texts], texts[0].layout)
+    sound = "true" if sifted else f"CASE WHEN {_SOUND} THEN true ELSE error('not an object with distinct keys') END"
     # DuckDB's aggregate keeps all its input in memory, so it gets one record of each structure.
     kinds = (
         f"SELECT any_value(json) AS json, bool_or({has_number('json', LONG_NUMBER)}) AS long FROM {call} WHERE {sound}"
@@ -101,9 +138,13 @@ def _survey(texts: list[_Text], read: Read, habits: Habits, context: Context) ->
     except (SqlError, RecursionError, ValueError) as error:
         if isinstance(error, SqlError) and error.kind != "input":
             raise
+        if tolerance:
+            for text in texts:
+                tolerance.reject(text.file.name, _unsound(text, tolerance.most + 1, context))
+            return _survey(texts, read, habits, context, sifted=True)
         if len(texts) > 1:
             for text in texts:
-                _survey([text], read, habits, context)
+                _survey([text], read, habits, context, sifted=sifted)
         raise _explained(texts[0], str(error)) from None
     structure = structure if isinstance(structure, dict) else {}
     check_width(texts[0].file, len(structure))
@@ -128,8 +169,41 @@ def _survey(texts: list[_Text], read: Read, habits: Habits, context: Context) ->
     as_text = {header_key(column.name) for column in read.contract or () if "VARCHAR" in str(column.type)}
     verbatim = any(field.holds != "string" and header_key(field.name) in as_text for field in fields)
     protected = FRACTION if verbatim else LONG_NUMBER if long_numbers else None
-    reader = JsonReader(tuple(fields), habits, texts[0].layout, protected)
-    return [Table(text.file, text.path, reader, partial(_place, text), strings) for text in texts]
+    reader = JsonReader(tuple(fields), habits, texts[0].layout, protected, sifted)
+    return [
+        Table(text.file, text.path, reader, partial(_place, text), strings, records=partial(_records, text, context))
+        for text in texts
+    ]
+
+
+def _unsound(text: _Text, most: int, context: Context) -> list[BadRow]:
+    """A file with no sound record at all is not JSON, and fails."""
+    paths, name = [text.path], text.file.name
+    fault = "if(json IS NULL, 'is not valid JSON', if(starts_with(json, '{'), 'has a key twice', 'is not an object'))"
+    numbered = f"{_call(paths, text.layout, True)} WITH ORDINALITY"
+    try:
+        found = sorted(context.sql.rows(f"SELECT ordinality, {fault} FROM {numbered} WHERE NOT {_SOUND} LIMIT {most}"))
+        hopeless = found and not context.sql.rows(f"SELECT 1 FROM {_sound_only(paths, text.layout)} LIMIT 1")
+    except SqlError as error:
+        if error.kind != "input":
+            raise
+        raise _explained(text, str(error)) from None
+    if hopeless:
+        raise _explained(text, "no record is an object")
+    located = _records(text, context, [row for row, _ in found]) if found else ()
+    return [BadRow(name, line, f"the record {why}", raw) for (_, why), (line, raw) in zip(found, located, strict=True)]
+
+
+def _records(text: _Text, context: Context, rows: Sequence[int]) -> Iterable[tuple[int | None, str]]:
+    if text.layout == "newline_delimited":
+        return lines_at(text.path, text.file.name, rows, context)
+    numbered, wanted, lines = f"{_call([text.path], text.layout)} WITH ORDINALITY", set(rows), {}
+    with suppress(ConnectorError):  # Python's parser is the stricter one.
+        for row, (line, _) in enumerate(islice(_documents(text), rows[-1]), 1):
+            if row in wanted:
+                lines[row] = line
+    found = context.sql.rows(f"SELECT ordinality, json FROM {numbered} WHERE ordinality IN {numbers_sql(rows)}")
+    return [(lines.get(row), record) for row, record in sorted(found)]
 
 
 def _same_fields(keys: list[str], call: str, context: Context) -> list[list[str]]:

@@ -17,7 +17,7 @@ CAPABILITIES = frozenset(
     {
         *(Capability.NATIVE_SCAN, Capability.ARROW_READ, Capability.NATIVE_COPY, Capability.ARROW_WRITE),
         *(Capability.COLUMN_PRUNING, Capability.PREDICATE_PUSHDOWN, Capability.REPLACE),
-        *(Capability.PARTITIONED_WRITES, Capability.TRACKS_FILES),
+        *(Capability.PARTITIONED_WRITES, Capability.TRACKS_FILES, Capability.QUARANTINE),
     }
 )
 _EXTENSIONS = {"csv": "csv", "tsv": "tsv", "tab": "tsv", "parquet": "parquet", "xlsx": "xlsx", "xlsm": "xlsx"}

@@ -6,10 +6,14 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from pz_connectors.abi import ConnectorError, Context, SqlError
-from pz_connectors.files.tables import DataFile, Field, Table, blame, path_list
+from pz_connectors.files.tables import DataFile, Field, Table, blame, numbers_sql, path_list
 from pz_pure.codes import Code
 from pz_pure.columns.infer import Habits
+from pz_pure.columns.types import Column
+from pz_pure.run.rejects import record_sql
 from pz_pure.sqltext import identifier
+
+_ROW = identifier("pz:row")
 
 
 def _call(paths: Sequence[Path]) -> str:
@@ -61,5 +65,19 @@ def open_parquet(files: Sequence[DataFile], habits: Habits, context: Context) ->
             readers[schema] = ParquetReader(tuple(Field(c.name, "typed", c.type) for c in columns), habits)
         hides = any(field.name.lower() == "file_index" for field in readers[schema].fields)
         reader = readers[schema]._replace(only=file.path) if hides else readers[schema]
-        tables.append(Table(file, file.path, reader, partial("{}, row {}".format, file.name)))
+        tables.append(
+            Table(
+                file,
+                file.path,
+                reader,
+                partial("{}, row {}".format, file.name),
+                records=partial(_records, file.path, reader, context),
+            )
+        )
     return tables
+
+
+def _records(path: Path, reader: ParquetReader, context: Context, rows: Sequence[int]) -> list[tuple[int, str]]:
+    record = record_sql([Column(field.name, field.type) for field in reader.fields], _ROW)
+    numbered = f"SELECT row_number() OVER () AS n, {_ROW} FROM {_call([path])} AS {_ROW}"
+    return context.sql.rows(f"SELECT n, {record} FROM ({numbered}) WHERE n IN {numbers_sql(rows)} ORDER BY n")

@@ -6,6 +6,7 @@ from typing import Any
 from pz_connectors.abi import ConnectorError, Context, Query, ReadRequest, Scan, SqlError, Stream, persisting, proved
 from pz_connectors.files.binding import bind
 from pz_connectors.files.fetching import fetched, sampled
+from pz_connectors.files.rejects import Tolerance
 from pz_connectors.files.scanning import first_scan
 from pz_connectors.files.tables import DataFile, Table
 from pz_pure.codes import Code
@@ -55,12 +56,14 @@ def scan_files(files: Sequence[DataFile], kind: str, request: ReadRequest, conte
             column for column in read.contract if header_key(column.name) != header_key(added)
         )
         read, pushdown = read._replace(contract=own), pushdown._replace(aliases=(*pushdown.aliases, fold(added)))
-    in_parts = kind == "parquet" and any(file.remote for file in files)
+    tolerance = None if read.max_rejects is None else Tolerance(read.max_rejects, request.bounds, request.any_row, {})
+    # A rejected row is kept whole, and with its number in the file.
+    in_parts = kind == "parquet" and any(file.remote for file in files) and (tolerance is None or request.any_row)
     if in_parts:
         from pz_connectors.files import remote_parquet
 
         remote_parquet.fetch_footers(files, context)
-    tables = _tables(files if in_parts else fetched(sampled(files, request), context), kind, read, context)
+    tables = _tables(files if in_parts else fetched(sampled(files, request), context), kind, read, context, tolerance)
     for table in tables if added else ():
         if added and header_key(added) in (header_key(field.name) for field in table.reader.fields):
             raise ConnectorError(Code.BAD_OPTION, f"{table.file.name} has a column '{added}'", "rename `file_column`")
@@ -70,7 +73,7 @@ def scan_files(files: Sequence[DataFile], kind: str, request: ReadRequest, conte
     if in_parts:
         remote_parquet.fetch_chunks(tables, wanted, request, context)
     return first_scan(
-        tables, [each._replace(earlier=known.get(header_key(each.name))) for each in wanted], added, context
+        tables, [each._replace(earlier=known.get(header_key(each.name))) for each in wanted], added, context, tolerance
     )
 
 
@@ -90,7 +93,9 @@ def _first_match(files: Sequence[DataFile], kind: str, request: ReadRequest, con
     return scan_files(files, kind, request, context)
 
 
-def _tables(files: Sequence[DataFile], kind: str, read: Read, context: Context) -> list[Table]:
+def _tables(
+    files: Sequence[DataFile], kind: str, read: Read, context: Context, tolerance: Tolerance | None
+) -> list[Table]:
     """Each format's module is imported only if it is used."""
     options, names = read.options, [column.name for column in read.contract or ()]
     pattern = options.text("date_format")
@@ -102,11 +107,11 @@ def _tables(files: Sequence[DataFile], kind: str, read: Read, context: Context) 
     if kind == "json":
         from pz_connectors.files.json_files import open_json
 
-        return open_json(files, read, habits, context)
+        return open_json(files, read, habits, context, tolerance)
     if kind == "xlsx":
         from pz_connectors.files.workbook import open_workbook
 
-        return [open_workbook(file, options, names, habits, context) for file in files]
+        return [open_workbook(file, options, names, habits, context, tolerance) for file in files]
     from pz_connectors.files.delimited import open_delimited
 
-    return [open_delimited(file, kind == "tsv", options, names, habits, context) for file in files]
+    return [open_delimited(file, kind == "tsv", options, names, habits, context, tolerance) for file in files]

@@ -4,7 +4,7 @@ import glob
 import gzip
 import io
 import zlib
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Literal, NamedTuple, Protocol
 
@@ -77,6 +77,8 @@ class Table(NamedTuple):
     """From a field's index to the text in its first rows."""
     repaired: "Callable[[], Table] | None" = None
     """Called if DuckDB refuses the file. It raises if the file is at fault."""
+    records: Callable[[Sequence[int]], Iterable[tuple[int | None, str]]] | None = None
+    """From rows' rising numbers to the line and the text of each. Under quarantine, a repaired table has it."""
 
 
 def path_list(paths: Sequence[Path]) -> str:
@@ -103,6 +105,11 @@ def blame(error: SqlError, names: Mapping[Path, str], read: Callable[[Path], obj
 def ordinality(numbered: bool) -> tuple[str, str]:
     """The text after the SELECT list, and after the table function."""
     return (", ordinality", " WITH ORDINALITY") if numbered else ("", "")
+
+
+def numbers_sql(rows: Sequence[int]) -> str:
+    """As one text, which DuckDB parses far faster than a long list."""
+    return f"(SELECT unnest('{list(rows)}'::BIGINT[]))"
 
 
 def check_width(file: DataFile, width: int) -> None:

@@ -15,6 +15,7 @@ from pz_connectors.abi import ConnectorError, Context
 from pz_connectors.files.delimited import HEAD_LINES, CsvReader, fields_of, quoted, sample_of, tidy_copy
 from pz_connectors.files.header import Header, find_header
 from pz_connectors.files.records import Record
+from pz_connectors.files.rejects import BadRow, Tolerance
 from pz_connectors.files.tables import DataFile, Table
 from pz_pure import limits
 from pz_pure.codes import Code
@@ -22,11 +23,19 @@ from pz_pure.columns.infer import Habits
 from pz_pure.options import Options
 from pz_pure.problems import listed, suggest
 
+_OVERLONG = "the row has a value to the right of the last column"
 _COMMA_NUMBER = re.compile(r"\s*[-+]?[\d. ]+,[\d,.]+\s*")
 _UNCALCULATED = re.compile(rb'<c r="(\w+)"(?![^>]*t="str")[^>]*><f[^>]*(?:/>|>[^<]*</f>)(?:<v ?/>|<v></v>)?</c>')
 
 
-def open_workbook(file: DataFile, options: Options, contract: Sequence[str], habits: Habits, context: Context) -> Table:
+def open_workbook(
+    file: DataFile,
+    options: Options,
+    contract: Sequence[str],
+    habits: Habits,
+    context: Context,
+    tolerance: Tolerance | None = None,
+) -> Table:
     sheet, sheets = _sheet(file, options.text("sheet"))
     point = habits.decimal_separator or "."
     table = cast(list[list[object]], list(sheet.iter_rows(preserve_errors=True)) if sheet.start else [])
@@ -52,22 +61,40 @@ def open_workbook(file: DataFile, options: Options, contract: Sequence[str], hab
         )
     width = header.named
 
+    overlong: dict[int, BadRow] = {}
+
     def body() -> Iterator[Record]:
-        return (record for record in rows() if record.line > header.record.line and not record.is_empty)
+        below = (record for record in rows() if record.line > header.record.line)
+        return (record for record in below if not (record.is_empty or record.line in overlong))
 
     def lines() -> Iterator[str]:
         for record in body():
-            if "".join(record.fields[width:]).strip():
-                message = f"{file.name}:{record.line}: the row has a value to the right of the last column"
+            if not "".join(record.fields[width:]).strip():
+                yield ",".join(map(quoted, record.fields[:width]))
+            elif tolerance:
+                overlong[record.line] = BadRow(file.name, record.line, _OVERLONG, _as_csv(record))
+            else:
+                message = f"{file.name}:{record.line}: {_OVERLONG}"
                 raise ConnectorError(Code.MALFORMED_FILE, message, "give that column a name, or clear the cell")
-            yield ",".join(map(quoted, record.fields[:width]))
+
+    def records(numbers: Sequence[int]) -> Iterator[tuple[int, str]]:
+        wanted = set(numbers)
+        return ((record.line, _as_csv(record)) for number, record in enumerate(body(), 1) if number in wanted)
 
     def place(row: int) -> str:
         return f"{file.name}:{next(islice(body(), row - 1, None)).line}"
 
     reader = CsvReader(fields_of(file, header, context), habits, ",", width)
     named = file._replace(name=f"{file.name} (`sheet` '{sheet.name}' of {listed(sheets)})") if sheets[1:] else file
-    return tidy_copy(Table(named, file.path, reader, place, partial(sample_of, header)), reader, lines, context)
+    sheet_table = Table(named, file.path, reader, place, partial(sample_of, header), records=records)
+    copy = tidy_copy(sheet_table, reader, lines, context)
+    if tolerance:
+        tolerance.reject(file.name, (row._replace(file=named.name) for row in overlong.values()))
+    return copy
+
+
+def _as_csv(record: Record) -> str:
+    return ",".join(quoted(field) if re.search('[,"\r\n]', field) else field for field in record.fields)
 
 
 def _sheet(file: DataFile, name: str | None) -> tuple[calamine.CalamineSheet, list[str]]:

@@ -33,6 +33,7 @@ PLUGIN = Plugin(
                 Capability.UNSEARCHABLE,
                 Capability.CHECKPOINTABLE_READS,
                 Capability.CHECKPOINTABLE_WRITES,
+                Capability.QUARANTINE,
             }
         ),
         connection=options.CONNECTION,

@@ -28,6 +28,8 @@ _OWN = {
     names.PAGE: "split_part(json[2:12], ',', 1)::INTEGER",
     names.FETCHED_AT: "split_part(json[:48], '\"', 2)::TIMESTAMP",
 }
+PAGE_NUMBER, RECORD_TEXT, ITEM_TEXT = f"({_OWN[names.PAGE]} + 1)", _OWN[names.PAYLOAD], _OWN[names.ITEM]
+KEYS, IS_OBJECT = f"json_keys(json, '{RECORD}')", "suffix(json, '}' || chr(9) || ']')"
 _RESPELLED = r"^(?:[[{]|-?\d+[.e]-?\d[\de+-]*$)"
 _ZONED = rf"{ISO_DAY}[ T]\d\d:\d\d:\d\d(?:\.\d{{1,6}}0*)?(?:Z|[-+]\d\d:\d\d)"
 _EPOCHS = {"s": (6, "< 32535216000"), "ms": (3, "BETWEEN 100000000000 AND 32535216000000")}
@@ -59,8 +61,7 @@ def lines_sql(files: Iterable[Path], longest: int) -> str:
 
 def survey_sql(lines: str) -> str:
     """Each distinct list of keys, whether its records are objects, and whether one has a long number."""
-    shape = f"json_keys(json, '{RECORD}'), suffix(json, '}}' || chr(9) || ']')"
-    return f"SELECT {shape}, bool_or({has_number('json', LONG_NUMBER)}) FROM {lines} GROUP BY 1, 2"
+    return f"SELECT {KEYS}, {IS_OBJECT}, bool_or({has_number('json', LONG_NUMBER)}) FROM {lines} GROUP BY 1, 2"
 
 
 def _from_epoch(text: str, unit: str) -> str:
@@ -104,8 +105,10 @@ class Spooled(NamedTuple):
     name: str
     epoch_unit: str | None
     long_numbers: bool
+    tolerant: bool = False
+    """Whether every value that does not fit raises NOT_PLAIN, so that another scan can set its record aside."""
 
-    def _cells(self, sources: Sequence[Source]) -> str:
+    def cells(self, sources: Sequence[Source]) -> str:
         """A query for each line, and for the value of each source N as cN. All scalars take one parse."""
         record, lists, cells = protect_numbers("json") if self.long_numbers else "json", "", ""
         for name, function, nested in (("texts", "json_extract_string", False), ("trees", "json_extract", True)):
@@ -118,9 +121,8 @@ class Spooled(NamedTuple):
                 cells += f", {unprotected(cell) if self.long_numbers and not nested else cell} AS c{number}"
         return f"SELECT json{cells} FROM (SELECT json{lists} FROM {self.lines})"
 
-    def _item(self, source: Source, cell: str, careful: bool) -> str:
+    def item(self, source: Source, cell: str, careful: bool, fail: Fail) -> str:
         column, kind = source.column, source.column.type
-        fail = misfit(column, f"{literal(f'{self.name}, page ')} || ({_OWN[names.PAGE]} + 1)")
         if not source.pointers:
             return _OWN[column.name] if source.own else f"NULL::{kind}"
         if source.nested:
@@ -133,18 +135,23 @@ class Spooled(NamedTuple):
 
     def select(self, sources: Sequence[Source], careful: bool) -> str:
         """Unless `careful`, it takes only the commonest spellings, at little cost, and raises NOT_PLAIN at others."""
-        items = [self._item(source, f"c{number}", careful) for number, source in enumerate(sources)]
+        place = f"{literal(f'{self.name}, page ')} || {PAGE_NUMBER}"
+        items = [
+            self.item(source, f"c{number}", careful, _not_plain if self.tolerant else misfit(source.column, place))
+            for number, source in enumerate(sources)
+        ]
         plain = ((n, source.column.type) for n, source in enumerate(sources) if f"THEN cast{n} " in items[n])
         casts = "".join(f", TRY_CAST(c{number} AS {kind}) AS cast{number}" for number, kind in plain)
         header = ", ".join(identifier(source.column.name) for source in sources)
-        return f"FROM (SELECT {', '.join(items)} FROM (SELECT *{casts} FROM ({self._cells(sources)}))) t({header})"
+        return f"FROM (SELECT {', '.join(items)} FROM (SELECT *{casts} FROM ({self.cells(sources)}))) t({header})"
+
+
+def _not_plain(_: str) -> str:
+    return f"error('{NOT_PLAIN}')"
 
 
 def _plain(cell: str, column: Column) -> str:
-    def fail(_: str) -> str:
-        return f"error('{NOT_PLAIN}')"
-
-    cast = cell.replace("c", "cast")
+    cast, fail = cell.replace("c", "cast"), _not_plain
     plain = from_plain_text(cell, cast, column.type, True, fail)
     if column.type not in (TIMESTAMP, TIMESTAMPTZ):
         return plain

@@ -1,6 +1,6 @@
 """A read: crawl into a spool, check what the crawl proves, and hand DuckDB a scan of the records."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import closing
 from datetime import UTC, datetime
 from functools import partial
@@ -17,10 +17,12 @@ from pz_connectors.http.columns import Source
 from pz_connectors.http.crawl import Crawl, Shifted
 from pz_connectors.http.documents import Document, scalar_of
 from pz_connectors.http.reads import raw_columns, reading_of
+from pz_connectors.http.sieve import Sieve
 from pz_connectors.http.spool import Spool
 from pz_connectors.http.stopping import Brake
 from pz_connectors.http.survey import Survey
 from pz_pure.codes import Code
+from pz_pure.columns.lenient import as_null
 from pz_pure.columns.types import Column, header_key, select_nulls
 from pz_pure.problems import listed
 from pz_pure.run.landing import missing_columns
@@ -48,6 +50,9 @@ class Read:
         self._columns = request.read.contract or raw_columns(self._options)
         cursor = fold(request.bounds.cursor) if request.bounds else None
         self._cursor = next((column for column in self._columns if fold(column.name) == cursor), None)
+        self._tolerant = request.read.max_rejects is not None
+        self._misshapen: dict[tuple[str, ...] | None, str] = {}
+        """The lists of keys whose records are rejected, each with the reason."""
 
     def scan(self) -> Scan:
         request, reading = self._request, self._reading
@@ -62,10 +67,11 @@ class Read:
         crawl, spool, survey = self._crawled(values)
         spool.forget()
         lines, unit = columns.lines_sql(spool.files, spool.longest), self._options.text("epoch_unit")
-        spooled = columns.Spooled(lines, self._name, unit, survey.long_numbers)
+        spooled = columns.Spooled(lines, self._name, unit, survey.long_numbers, self._tolerant)
         keys = self._keys(survey.shapes, crawl.sliced) if spool.rows else []
         if self._cursor:
-            cursors = spooled.select([self._source(self._cursor, keys)], careful=True)
+            ordering = [self._source(self._cursor, keys)]
+            cursors = Sieve(spooled, ordering, {}).passed if self._tolerant else spooled.select(ordering, careful=True)
             if crawl.stop and crawl.stop != "capped":
                 self._check_order(cursors, self._cursor, crawl.stop == "at_watermark")
             elif (crawl.filled > 1 or (reading.each and spool.rows)) and self._timed and not self._ordered:
@@ -75,11 +81,20 @@ class Read:
             return nothing
         sources = [self._source(column, keys) for column in wanted]
 
+        def sifted() -> Scan:
+            sieve = Sieve(spooled, sources, self._misshapen)
+            self._context.set_aside(partial(sieve.rejects, request.bounds, request.read.max_rejects or 0))
+            return Scan(sieve.passed, wanted, guarded=True)
+
         def careful(error: SqlError) -> Scan:
             if columns.NOT_PLAIN not in str(error):
                 raise error
+            if self._tolerant:
+                return sifted()
             return Scan(spooled.select(sources, careful=True), wanted, guarded=True)
 
+        if self._misshapen:
+            return sifted()
         return Scan(spooled.select(sources, careful=False), wanted, guarded=True, otherwise=careful)
 
     def _has_no_room(self) -> bool:
@@ -164,6 +179,8 @@ class Read:
             return "NULL"
 
         fail, unit = columns.misfit(column, literal(self._name)), self._options.text("epoch_unit")
+        if self._tolerant:
+            fail = as_null
         ends = f"(VALUES ({nearest(records)}::VARCHAR), ({nearest(reversed(records))})) t(c)"
         (first,), (last,) = survey.rows(f"SELECT ({columns.scalar_sql('c', column, unit, fail)})::VARCHAR FROM {ends}")
         return first, last
@@ -174,18 +191,22 @@ class Read:
         own = reading.raw and column.name != self._options.text("cursor")
         return not (own or column.name in reading.pointers or header_key(column.name) in fields)
 
-    def _keys(self, shapes: Iterable[tuple[str, ...] | None], sliced: bool) -> list[str]:
+    def _keys(self, shapes: Collection[tuple[str, ...] | None], sliced: bool) -> list[str]:
         names, keys = [column.name for column in self._columns if self._by_key(column)], dict[str, None]()
         for shape in shapes:
             own = shape or ()
             if shape is None and not self._reading.raw:
                 hint = "point `items` at the records, or remove `columns`"
-                raise ConnectorError(Code.BAD_RESPONSE, f"a record of {self._name} is not an object", hint)
+                if not (self._tolerant and len(shapes) > 1):
+                    raise ConnectorError(Code.BAD_RESPONSE, f"a record of {self._name} is not an object", hint)
+                self._misshapen[shape] = "the record is not an object"
             folded = [header_key(key) for key in own]
             for name in names:
                 if own.count(name) > 1 or (name not in own and folded.count(header_key(name)) > 1):
                     message = f"a record of {self._name} has two keys for column '{name}'"
-                    raise ConnectorError(Code.BAD_RESPONSE, message, "give the column a `pointer`")
+                    if not self._tolerant:
+                        raise ConnectorError(Code.BAD_RESPONSE, message, "give the column a `pointer`")
+                    self._misshapen[shape] = f"the record has two keys for column '{name}'"
             keys |= dict.fromkeys(own)
         if error := missing_columns(names, list(keys), self._name):
             request = self._request

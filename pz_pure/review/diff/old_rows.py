@@ -11,7 +11,16 @@ from pz_pure.review.diff.hazard import Hazard, place
 from pz_pure.review.diff.refresh import Refresh
 from pz_pure.review.diff.renames import words
 
-_NOT_LOGIC = ("sync", "connection.", "entity", "partition", "publication", "capture_instance")
+_NOT_LOGIC = (
+    "sync",
+    "connection.",
+    "entity",
+    "partition",
+    "publication",
+    "capture_instance",
+    "on_error",
+    "max_rejects",
+)
 """Options that start with these change how rows are fetched, and not what they are."""
 _PLACE = ("location", "path", "connector")
 """An incremental source that moves has a hazard of its own."""

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from pz_pure.artifacts.outline import Entry, Outline
 from pz_pure.sqltext import fold, meaning
 
-_FORCE = {"warn": 0, "alarm": 1, "block": 2}
+_FORCE = {"warn": 0, "alarm": 1, "quarantine": 2, "block": 3}
 
 
 def _folded(check: Entry, option: str) -> set[str]:
@@ -15,6 +15,34 @@ def _folded(check: Entry, option: str) -> set[str]:
 
 def _at_most(new: int | None, old: int | None) -> bool:
     return old is None or (new is not None and new <= old)
+
+
+def _as_forceful(new: Entry, old: Entry) -> bool:
+    """An alarm fails the run at the first bad row, and a quarantine does not."""
+    now, was = new.get("on_fail"), old.get("on_fail")
+    if now == "quarantine" and was != "warn":
+        return was == now and _at_most(new.get("max_rejects"), old.get("max_rejects"))
+    return _FORCE[now] >= _FORCE[was]
+
+
+def _loosening(old: Entry, checks: Sequence[Entry]) -> str:
+    """For a check whose rule still holds."""
+    if _implied(old, [new for new in checks if new.get("on_fail") in ("quarantine", "block")]):
+        return (
+            "now quarantines more rows" if old.get("max_rejects") is not None else "now quarantines instead of failing"
+        )
+    lost = {"block": "no longer blocks the sinks below", "quarantine": "no longer keeps its rows from the sinks below"}
+    return lost.get(old.get("on_fail"), "now only warns")
+
+
+def _reads(base: Outline, head: Outline) -> Iterator[tuple[str, str]]:
+    """A read checks its rows too."""
+    for name, new in head.items():
+        if new.get("on_error") and new.get("max_rejects") and name in base and base[name].options is not None:
+            if (most := base[name].get("max_rejects")) is None:
+                yield name, "of its rows now quarantines instead of failing"
+            elif new.get("max_rejects") > most:
+                yield name, "of its rows now quarantines more of them"
 
 
 def _implied(old: Entry, checks: Sequence[Entry]) -> bool:
@@ -39,6 +67,7 @@ def _implied(old: Entry, checks: Sequence[Entry]) -> bool:
 
 def weakened(base: Outline, head: Outline) -> Iterator[tuple[str, str]]:
     """Each check of the base that no longer holds as it did, with what became of it."""
+    yield from _reads(base, head)
     checks: dict[str, list[Entry]] = {}
     for entry in (entry for entry in head.values() if entry.kind == "check"):
         # A pipeline that is new may be an old one under another name.
@@ -56,12 +85,12 @@ def weakened(base: Outline, head: Outline) -> Iterator[tuple[str, str]]:
         if pipeline not in head and not sinks:
             continue
         now = checks.get(pipeline if pipeline in head else "", [])
-        forceful = [new for new in now if _FORCE[new.get("on_fail")] >= _FORCE[old.get("on_fail")]]
+        forceful = [new for new in now if _as_forceful(new, old)]
         if not _implied(old, now):
             rewritten = "was rewritten, and may pass more" if old.sql else "now passes more"
             yield old.name, rewritten if old.name in head else "was removed"
         elif not _implied(old, forceful):
-            yield old.name, "no longer blocks the sinks below" if old.get("on_fail") == "block" else "now only warns"
+            yield old.name, _loosening(old, now)
         else:
             for name in sinks:
                 # The same rule on some other pipeline says nothing of these rows.

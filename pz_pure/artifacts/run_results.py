@@ -42,6 +42,9 @@ def details(result: NodeResult) -> dict[str, object]:
     stall = stall_of(result)
     fields: dict[str, object] = {
         "delivery": sent and {"abort_semantics": "none", "rows_visible": sent.confirmed, "resumed_rows": sent.resumed},
+        "quarantine": None
+        if work.rejected is None
+        else {"read": work.read, "passed": work.rows, "rejected": work.rejected},
         "provenance": work.provenance,
         "cdc": captured and {key: getattr(captured, key) for key in ("inserts", "updates", "deletes", "position")},
         "caughtUp": caught_up,

@@ -108,6 +108,12 @@ class Work(NamedTuple):
     """For how long at least one request was under way."""
     streamed: tuple[int, int] = (0, 0)
     """Bytes and batches, as a last progress event would count them."""
+    rejected: int | None = None
+    """Of a node that quarantines, the rows that it set aside. `rows` are those that passed."""
+
+    @property
+    def read(self) -> int:
+        return self.rows + (self.rejected or 0)
 
 
 class NodeResult(NamedTuple):

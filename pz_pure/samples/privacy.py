@@ -14,7 +14,7 @@ from pz_pure.project.variables import expand
 from pz_pure.run.changes import changes_table, deletes_table
 from pz_pure.samples.cells import REDACTED
 from pz_pure.samples.marks import Marked, Marks, followed_marks, redacted_in_read, redacted_in_sidecar
-from pz_pure.sqltext import fold
+from pz_pure.sqltext import fold, rejects_table
 
 
 def secrets_of(project: Project, environ: Mapping[str, str]) -> set[str]:
@@ -40,6 +40,7 @@ def redactions(marks: Marks, project: Project | None, manifest: Manifest | None)
         # Those two have columns of pz's own, which lineage does not list.
         for table in (name, *captured) if marked.is_sensitive else ():
             found.setdefault(fold(table), []).append(marked if table == name else Marked("", marked.redacted))
+            found[fold(rejects_table(name))] = [Marked("", ("record",))]
     return found
 
 

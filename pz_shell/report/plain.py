@@ -35,6 +35,8 @@ def text_of(event: RunEvent) -> str | None:
     match event.what:
         case NodeCompleted(result):
             detail = f"\n{result.error.code}: {result.error.text}" if result.error else ""
+            if (work := result.work).rejected:
+                detail += f"\n{work.read} read = {work.rows} passed + {work.rejected} rejected"
             hint = f"\nhint: {result.node.name}: {stall}" if (stall := stall_of(result)) else ""
             return node_line(result) + detail.replace("\n", "\n  ") + hint
         case Notice(level, message):

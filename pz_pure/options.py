@@ -13,7 +13,7 @@ from pz_pure.units import duration_ms
 Kind: TypeAlias = Literal["text", "integer", "boolean", "names", "duration", "list", "map", "any"]
 REFERENCE = re.compile(r"\$(\$?)\{([A-Za-z_][A-Za-z0-9_]*)\}")
 """`${NAME}`, or with group 1 set, the escape `$${NAME}`."""
-_SWITCHES = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+SWITCHES = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 
 
 class Option(NamedTuple):
@@ -160,11 +160,11 @@ def _typed(option: Option, doc: Doc) -> Value:
         case _, Scalar(value=None):
             return None
         case "text", Scalar() if option.loose:
-            return next((choice for choice in option.choices if _bare(choice) == _bare(doc.text)), None)
+            return next((choice for choice in option.choices if bare(choice) == bare(doc.text)), None)
         case "text", Scalar():
             return doc.text if doc.text in option.choices or not option.choices else None
         case "boolean", Scalar(quoted=False):
-            return _SWITCHES.get(doc.text.lower())
+            return SWITCHES.get(doc.text.lower())
         case "duration", Scalar():
             return _within(option, duration_ms(doc.text))
         case "integer", Scalar(value=int() as number) if not isinstance(number, bool):
@@ -172,7 +172,7 @@ def _typed(option: Option, doc: Doc) -> Value:
     return None
 
 
-def _bare(choice: str) -> str:
+def bare(choice: str) -> str:
     return re.sub("[-_ ]", "", choice).lower()
 
 

@@ -142,6 +142,16 @@ class Code(StrEnum):
     QUERY_ARGUMENTS = "PZ0544", "The options of `pz staging query` are invalid."
     QUERY_FAILED = "PZ0545", "The SQL of `pz staging query` was refused, or failed."
     UNWRITABLE_TYPE = "PZ0546", "The target has no type for a column."
+    LITERAL_CREDENTIAL = "PZ0601", "MCP: a credential is given as text, and not as one `${NAME}`."
+    BAD_TARGET = "PZ0602", "MCP: what is to be added exists, what is to be changed does not, or its name is unsafe."
+    PROJECT_NOT_EMPTY = "PZ0603", "MCP: the directory to start a project in is not empty."
+    ANOTHER_RUN = "PZ0604", "MCP: a run is live."
+    BAD_CLIENT_SETUP = "PZ0605", "`pz mcp init` has bad arguments, or a client's file cannot be parsed or written."
+    OUTSIDE_PROJECT = "PZ0606", "MCP: a path leads outside the project, or to its hidden files or configuration."
+    NO_MANUAL = "PZ0607", "MCP: the manual is missing from this installation."
+    BAD_DOCS_REQUEST = "PZ0608", "MCP: the manual has no such page, or the query is empty."
+    TOOL_FAILED = "PZ0609", "MCP: a bug in a tool."
+    COMMENTED_CONFIG = "PZ0611", "`pz mcp init`: a client's file has comments or trailing commas."
     UNSUPPORTED = "PZ0700", "A key, flag or function of PipelineZ that pz does not support."
     PAST_LIMIT = "PZ0701", "Input is past a documented limit."
     USAGE = "PZ0702", "The command line is not valid."
@@ -187,3 +197,9 @@ class Code(StrEnum):
     ENTITY_RENAMED = "PZ0758", "`pz diff`: an incremental source is renamed, and so loses its state.", True
     NEEDS_REFRESH = "PZ0759", "`pz diff`: logic changes above an incremental sink, whose old rows stay.", True
     LATE_SINK = "PZ0760", "`pz diff`: a sink is added below a source that has already advanced.", True
+    SQL_REACHES_OUT = "PZ0770", "MCP: SQL reads or writes something other than staging."
+    USES_ENVIRONMENT = "PZ0771", "MCP: a client's template can read the environment."
+    NOT_REVIEWED = "PZ0772", "MCP: a connection that a client set up waits for the user's review."
+    NOT_EDITABLE = "PZ0773", "MCP: the edit cannot be made without changing the rest of the file."
+    NEEDS_ALLOW_RUN = "PZ0774", "MCP: the answer takes reading rows, and the server has no `--allow-run`."
+    EXTRA_MISSING = "PZ0775", "`pz mcp` needs the `mcp` extra."

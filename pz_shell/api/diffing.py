@@ -50,17 +50,17 @@ def diff(
         return compared_rows(workspace, old.manifest, new, run_id).map(lambda rows: report._replace(data=rows))
 
     trees: Trees = {}
-    constants = _as_of(run_id) if data else RunConstants()
+    constants = as_of(run_id) if data else RunConstants()
     return Result.do(
         report
         for project in load_project(workspace)
         for head in compile_project(project, workspace.environ, constants, trees)
         for old in base_of(workspace, head, base, trees, constants)
-        for report in with_data(old, head, _report(workspace, old, head))
+        for report in with_data(old, head, report_of(workspace, old, head))
     )
 
 
-def _as_of(run_id: str | None) -> RunConstants:
+def as_of(run_id: str | None) -> RunConstants:
     """Both versions start when that run did, or else now."""
     started = datetime.now(UTC)
     with suppress(ValueError):
@@ -68,7 +68,7 @@ def _as_of(run_id: str | None) -> RunConstants:
     return RunConstants(run_started_at=f"{started:%Y-%m-%dT%H:%M:%S.%f}0+00:00")
 
 
-def _report(workspace: Workspace, base: Base, head: Manifest) -> Report:
+def report_of(workspace: Workspace, base: Base, head: Manifest) -> Report:
     outline = outline_of(head)
     old, new = _bound(workspace, base.outline, outline)
     edited = (name for name, change in classify(base.outline, outline).items() if change != "downstream")

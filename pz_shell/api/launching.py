@@ -61,6 +61,8 @@ def launch(
         for manifest in watch.after("compile", compile_project(project, workspace.environ, constants))
         for selection in settled(workspace, manifest, request.selection)
         for chosen in select(manifest, selection, one_flow=request.verb == "run" and not retrying)
+        for vetoed in Success(controls.veto(manifest, with_ancestors(manifest, chosen)))
+        for _ in (Failure(vetoed) if vetoed else Success(None))
         for sound in watch.after("validate", _check(workspace, request, manifest, chosen, watch))
         for outcome in using_store(workspace, partial(exclusively, request._replace(selection=selection), sound))
     )

@@ -45,11 +45,13 @@ def validate(workspace: Workspace, connect: bool = False) -> Result[Validated, P
         validated
         for project in load_project(workspace)
         for whole in compile_project(project, workspace.environ, RunConstants()).bind(plan)
-        for validated in _validate(workspace, project, whole, connect)
+        for validated in validate_plan(workspace, project, whole, connect)
     )
 
 
-def _validate(workspace: Workspace, project: Project, whole: Plan, connect: bool) -> Result[Validated, Problems]:
+def validate_plan(
+    workspace: Workspace, project: Project, whole: Plan, connect: bool, save: bool = True
+) -> Result[Validated, Problems]:
     manifest = whole.manifest
     rehearsal = rehearse(manifest, manifest.nodes, workspace.directory)
     found = [*manifest.warnings, *rehearsal.problems, *partial_results(manifest)]
@@ -62,7 +64,7 @@ def _validate(workspace: Workspace, project: Project, whole: Plan, connect: bool
             manifest, manifest.connections, workspace.registry, workspace.directory, workspace.environ
         )
         live: dict[str, tuple[Column, ...]] = {}
-        found += _probe(workspace, whole, opened.unwrap(), live) if isinstance(opened, Success) else opened.failure()
+        found += _probe(workspace, whole, opened.unwrap(), live, save) if isinstance(opened, Success) else opened.failure()
         if live:
             rehearsal = rehearse(manifest, manifest.nodes, workspace.directory, live)
             found += rehearsal.problems
@@ -73,7 +75,7 @@ def _validate(workspace: Workspace, project: Project, whole: Plan, connect: bool
 
 
 def _probe(
-    workspace: Workspace, whole: Plan, connections: Connections, live: dict[str, tuple[Column, ...]]
+    workspace: Workspace, whole: Plan, connections: Connections, live: dict[str, tuple[Column, ...]], save: bool
 ) -> list[Problem]:
     """Adds to `live` the columns of each source that has no contract."""
     manifest, found, schemas = whole.manifest, list[Problem](), {}
@@ -108,7 +110,7 @@ def _probe(
                 key = f"{name}.{load.entity}"
                 baseline = _baseline(baselines.get(key)) if load.read.contract is None else ()
                 try:
-                    columns = _live_columns(workspace, whole.steps[node.name], load, connector, baseline)
+                    columns = live_columns(workspace, whole.steps[node.name], load, connector, baseline)
                 except Exception as error:
                     failure = failure_of(error, node)
                     misfit = failure.code is Code.INEXACT_VALUE
@@ -124,9 +126,8 @@ def _probe(
                     schemas[key] = {"columns": [{"name": column.name, "type": str(column.type)} for column in columns]}
                 elif mismatch := contract_mismatch(load.read.contract, columns):
                     report(mismatch, key, load.at)
-    write_artifact(
-        workspace.directory, "schemas.json", pretty({"version": 1, "schemas": dict(sorted(schemas.items()))})
-    )
+    if save:
+        write_artifact(workspace.directory, "schemas.json", pretty({"version": 1, "schemas": dict(sorted(schemas.items()))}))
     return found
 
 
@@ -135,7 +136,7 @@ def _baseline(stored: Payload | None) -> Columns:
     return baseline.columns if baseline and baseline.hints == FULL_SCHEMA else ()
 
 
-def _live_columns(
+def live_columns(
     workspace: Workspace, step: Step, load: SourceLoad, connector: Connector, baseline: Columns
 ) -> tuple[Column, ...]:
     known = {name: reported_type(kind) for name, kind in baseline if kind != "VARCHAR"}

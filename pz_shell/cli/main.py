@@ -40,9 +40,9 @@ def dispatch(arguments: Sequence[str]) -> int:
 
     verb, *rest = arguments or ["--help"]
     family = [name for name in VERBS if name.startswith(f"{verb} ")]
-    if family and rest and rest[0] not in _HELP:
+    if family and rest and rest[0] not in _HELP and not (verb in VERBS and rest[0].startswith("-")):
         verb = f"{verb} {rest.pop(0)}"
-    if family and " " not in verb:
+    if family and " " not in verb and verb not in VERBS:
         say("\n\n".join(map(manual.verb_help, family)))
         return 0 if rest else 2
     if verb == "--version":

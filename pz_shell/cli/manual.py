@@ -61,6 +61,11 @@ FLAGS = {
     "fresh": ("--fresh", "run the node and what is above it now, in memory, on the first rows of each source"),
     "slice": ("--slice N", "with --fresh, the rows to read from each source, up to 100000 (default: 1000)"),
     "sql": ("--sql TEXT", "one SELECT; each source and pipeline is staging.NAME"),
+    "allow_run": ("--allow-run", "also offer the tools that move data and show rows"),
+    "skill_locations": (
+        "--skill-locations LIST",
+        "all, none, or some of standard,claudecode,github,opencode (default: standard and the clients' own)",
+    ),
 }
 _LOOKING = {
     "run": ("--run ID", "read this run; `latest` is the newest that has ended"),
@@ -72,8 +77,10 @@ _DIFF = {
     "format": ("--format text|markdown|json", "how to print it (default: text)"),
 }
 _OWN_FLAGS = {"diff": _DIFF, "preview": _LOOKING, "staging query": _LOOKING}
+_OWN_FLAGS["mcp init"] = {"all": ("--all", "every client")}
 _POSITIONAL = {"names": "[NAME...]", "name": "[NAME]", "key": "KEY", "only": "[KEY]", "keys": "[KEY...]"}
 _POSITIONAL |= {"packages": "[PACKAGE...]", "target": "TARGET", "node": "NODE", "around": "[NODE]"}
+_POSITIONAL["clients"] = "[CLIENT...]"
 
 
 def overview() -> str:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pz_shell.cli import cdc_verbs as cdc
 from pz_shell.cli import connector_verbs as connector
 from pz_shell.cli import data_verbs as data
-from pz_shell.cli import diff_verb
+from pz_shell.cli import diff_verb, mcp_verbs
 from pz_shell.cli import graph_verbs as graph
 from pz_shell.cli import project_verbs as project
 from pz_shell.cli import run_verbs as run
@@ -20,5 +20,6 @@ VERBS: dict[str, Callable[..., int]] = {
         *(data.preview, data.staging_query),
         *(state.state_show, state.state_set, state.state_rollback, state.state_clear, state.schema_accept),
         *(cdc.cdc_status, cdc.cdc_drop, connector.restore, connector.connectors, connector.connector_test),
+        *(mcp_verbs.mcp, mcp_verbs.mcp_init),
     )
 }

@@ -20,7 +20,7 @@ from pz_pure.artifacts.events import (
     masked,
 )
 from pz_pure.artifacts.run_results import RunHeader
-from pz_pure.compile.manifest import SinkWrite, SourceLoad
+from pz_pure.compile.manifest import Manifest, SinkWrite, SourceLoad
 from pz_pure.plan.budget import memory_limit
 from pz_pure.plan.plan import Plan
 from pz_pure.plan.selection import with_ancestors
@@ -71,6 +71,8 @@ class Controls(NamedTuple):
     on_start: Callable[[], None] = lambda: None
     """Called once the project is found sound, before the run's directory is made."""
     clock: Clock = SystemClock()
+    veto: Callable[[Manifest, frozenset[str]], Problems] = lambda _manifest, _selected: ()
+    """Sees the compiled project and the nodes to run, before any SQL is bound. A problem stops the run."""
 
 
 class Stopwatch:

@@ -83,3 +83,14 @@ def read_project_at(directory: Path, ref: str) -> Result[dict[str, str], Problem
     except Refusal as refusal:
         found.append(refusal.problem)
     return Failure(tuple(found)) if found else Success(texts)
+
+
+def links_at(directory: Path, ref: str) -> Result[dict[str, str], Problems]:
+    """Each link under the project's folder at a commit, with its target."""
+    try:
+        lines = _git(directory, "ls-tree", "-r", "-z", "--end-of-options", ref).decode(errors="replace").split("\0")
+        links = {line.partition("\t")[2]: line.split()[2] for line in lines if line.startswith(_LINK)}
+        targets = (content.decode(errors="replace") for _, _, content in _objects(directory, list(links.values())))
+        return Success(dict(zip(links, targets, strict=True)))
+    except Refusal as refusal:
+        return Failure((refusal.problem,))

@@ -1,0 +1,170 @@
+"""The checks that every confined verb starts with."""
+
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import closing, suppress
+from pathlib import Path
+from typing import NamedTuple, TypeVar
+
+from returns.result import Failure, Result, Success
+
+from pz_connectors.files.globs import WILDCARD, matching
+from pz_pure.compile.calls import RunConstants
+from pz_pure.compile.manifest import Manifest, Work
+from pz_pure.compile.project import compile_project
+from pz_pure.masking import Masker
+from pz_pure.mcp import holds, paths, queries
+from pz_pure.problems import Place, Problem, Problems, in_order
+from pz_pure.project import connections, settings
+from pz_pure.project.load import FOLDERS, SUFFIXES, TOP_FILES, load
+from pz_pure.project.model import Connection, Project
+from pz_pure.project.state import CONNECTION_STRING, TOKEN
+from pz_pure.project.variables import references
+from pz_pure.samples.privacy import secrets_of
+from pz_pure.sqltext import literal
+from pz_shell.api.compiling import Workspace, available_specs
+from pz_shell.store.project_files import read_project
+
+T = TypeVar("T")
+
+
+class Seen(NamedTuple):
+    files: Mapping[str, str]
+    project: Project
+    manifest: Result[Manifest, Problems]
+
+
+def unless(problems: Iterable[Problem], value: T) -> Result[T, Problems]:
+    return Failure(found) if (found := in_order(problems)) else Success(value)
+
+
+def _inside(directory: Path, path: Path) -> tuple[str, ...] | None:
+    real = Path(os.path.realpath(path))
+    return real.relative_to(directory).parts if real.is_relative_to(directory) else None
+
+
+def link_problems(directory: Path, names: Iterable[str]) -> Iterator[Problem]:
+    for name in names:
+        parts = _inside(directory, directory / name)
+        if parts is None or any(part.lower().startswith(".env") for part in parts):
+            yield paths.escape("a link", Place(name), parts is not None)
+
+
+def _links(directory: Path, folder: str, walked: set[str]) -> Iterator[Problem]:
+    if found := list(link_problems(directory, [folder])):
+        yield from found
+    elif (real := os.path.realpath(directory / folder)) not in walked:
+        walked.add(real)
+        with suppress(OSError):
+            for entry in (each for each in list(os.scandir(real)) if not each.name.startswith(".")):
+                if entry.is_dir():
+                    yield from _links(directory, f"{folder}/{entry.name}", walked)
+                elif entry.is_symlink() and entry.name.lower().endswith(SUFFIXES):
+                    yield from link_problems(directory, [f"{folder}/{entry.name}"])
+
+
+def texts(workspace: Workspace) -> Result[dict[str, str], Problems]:
+    """Nothing is read until the links are known to stay inside."""
+    directory = workspace.directory
+    found = [*link_problems(directory, TOP_FILES), *(p for folder in FOLDERS for p in _links(directory, folder, set()))]
+    return unless(found, directory).bind(read_project)
+
+
+class _Watched:
+    """The disk, for a pattern's search. It notes each place that the search comes to, and enters none outside."""
+
+    def __init__(self, directory: Path) -> None:
+        self._directory = directory
+        self.reserved = self.outside = False
+
+    def visit(self, path: Path) -> bool:
+        parts = _inside(self._directory, path)
+        self.outside |= parts is None
+        self.reserved |= parts is not None and paths.is_reserved(parts)
+        return not (self.outside or self.reserved)
+
+    def is_file(self, path: Path) -> bool:
+        self.visit(path)
+        return False
+
+    def exists(self, path: Path) -> bool:
+        return self.visit(path) and os.path.exists(path)
+
+    def children(self, folder: Path) -> dict[str, bool]:
+        with suppress(OSError), os.scandir(folder if self.visit(folder) else "") as listing:
+            return {entry.name: entry.is_dir(follow_symlinks=False) for entry in listing}
+        return {}
+
+
+def path_problems(directory: Path, named: Iterable[paths.Named], search: bool = False) -> Iterator[Problem]:
+    """With `search`, every match of a pattern is looked at, since it may be a link."""
+    for what, path, at in dict.fromkeys(named):
+        disk, place = _Watched(directory), os.path.expanduser(path.replace("\0", ""))
+        if disk.visit(directory / place) and search and WILDCARD.search(place):
+            matching(disk, directory, place, lambda: None)
+        if disk.outside or disk.reserved:
+            yield paths.escape(what, at, not disk.outside)
+
+
+def place_problems(
+    workspace: Workspace, files: Mapping[str, str], used: Iterable[Connection], works: Iterable[Work], search: bool
+) -> Iterator[Problem]:
+    named = paths.local_paths(used, works, workspace.environ, holds.held(files.get(connections.FILE, "")))
+    return path_problems(workspace.directory, named, search)
+
+
+def admit(workspace: Workspace, files: Mapping[str, str], run: RunConstants | None = None) -> Result[Seen, Problems]:
+    """The project that these texts make, unless it cannot be loaded or names a place outside itself."""
+
+    def placed(project: Project) -> Result[Seen, Problems]:
+        manifest = compile_project(project, workspace.environ, run or RunConstants())
+        works = manifest.map(lambda whole: [node.work for node in whole.nodes.values()]).value_or([])
+        found = place_problems(workspace, files, filter(None, project.connections.values()), works, False)
+        return unless(found, Seen(files, project, manifest))
+
+    specs, unrestored = available_specs(workspace, files)
+    return load(files, specs, workspace.vars, workspace.environ, unrestored).bind(placed)
+
+
+def look(workspace: Workspace, run: RunConstants | None = None) -> Result[Seen, Problems]:
+    return texts(workspace).bind(lambda files: admit(workspace, files, run))
+
+
+def sql_problems(workspace: Workspace, manifest: Manifest) -> dict[str, Problem]:
+    """By node. The SQL is only parsed."""
+    from pz_shell.workbench.duck import open_in_memory
+
+    with closing(open_in_memory(workspace.directory)) as workbench, closing(workbench.session()) as session:
+
+        def serialize(sql: str) -> str:
+            return str(session.rows(f"SELECT json_serialize_sql({literal(sql)}, skip_null := true)")[0][0])
+
+        system = "SELECT view_name FROM duckdb_views() WHERE schema_name != 'information_schema'"
+        return queries.sql_problems(manifest, queries.Parser(serialize, {name for (name,) in session.rows(system)}))
+
+
+def store_problems(files: Mapping[str, str]) -> Problems:
+    return holds.waiting(files.get(connections.FILE, ""), holds.state_connection(files.get(settings.FILE, "")))
+
+
+def use_problems(workspace: Workspace, files: Mapping[str, str], manifest: Manifest, names: Iterable[str]) -> Problems:
+    """What keeps these nodes from being bound, opened or run."""
+    nodes, unsound = [manifest.nodes[name] for name in names], sql_problems(workspace, manifest)
+    used = {node.connection: manifest.connections[node.connection] for node in nodes if node.connection}
+    return (
+        *(unsound[node.name] for node in nodes if node.name in unsound),
+        *holds.waiting(files.get(connections.FILE, ""), used),
+        *place_problems(workspace, files, used.values(), (node.work for node in nodes), True),
+    )
+
+
+def mask_for(workspace: Workspace) -> Masker:
+    """For text that no verb has masked."""
+    environ = workspace.environ
+    secrets, variables = {environ.get(TOKEN, ""), environ.get(CONNECTION_STRING, "")}, dict[str, str]()
+    if seen := look(workspace).value_or(None):
+        secrets |= secrets_of(seen.project, environ)
+        docs = (each.options.doc for each in seen.project.connections.values() if each)
+        variables = {name: environ[name] for doc in docs for name, _ in references(doc) if name in environ}
+        variables |= seen.manifest.map(lambda manifest: manifest.variables).value_or(seen.project.variables)
+    return Masker(secrets, variables)

@@ -1,0 +1,1 @@
+"""The MCP server. It parses arguments and shapes replies; `pz_shell.api` does the work."""

@@ -58,7 +58,7 @@ class LocalStore:
     @property
     def rejects(self) -> Path:
         """Beside the runs, where no sweep reaches."""
-        return (self.project / RUNS).with_name("rejects")
+        return self.home.folder / "rejects"
 
     def read(self, scope: Scope) -> Mapping[str, Payload]:
         """State that cannot be read is an error, never an empty map."""

@@ -13,8 +13,8 @@ from pz_pure.mcp.rewriting import BOM, line_ending, meaning
 from pz_pure.problems import Place, Problem, Problems
 from pz_pure.project import settings
 from pz_pure.project.connections import FILE
-from pz_pure.project.yaml_text import parse_yaml
 from pz_pure.project.variables import references
+from pz_pure.project.yaml_text import parse_yaml
 from pz_pure.spec import ConnectorSpec
 
 _LINE = "# pz mcp: review connection {}, then delete this line to let the tools use it"

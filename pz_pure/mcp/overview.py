@@ -78,5 +78,7 @@ def _connector(spec: ConnectorSpec) -> dict[str, object]:
 
 def connector_reference(specs: Sequence[ConnectorSpec], only: str | None) -> Result[list[dict[str, object]], Problems]:
     if only is not None and only not in (names := [spec.name for spec in specs]):
-        return Failure((Problem(Code.CONNECTOR_MISSING, f"there is no connector {only!r}", None, suggest(only, names)),))
+        return Failure(
+            (Problem(Code.CONNECTOR_MISSING, f"there is no connector {only!r}", None, suggest(only, names)),)
+        )
     return Success([_connector(spec) for spec in specs if only in (None, spec.name)])

@@ -228,6 +228,10 @@ class _Editor:
                     yield from search(value, (entry := doc.find(key.text)) and entry.value, not span.is_block)
                 elif any(each is alias for each in value.walk()):
                     inherited = doc.without(*(each.text for each, _ in span.pairs if each is not key)).entries
-                    yield self._inserted(span, (key, value), inherited[0]) if inherited else self._removed(span, key, value)
+                    yield (
+                        self._inserted(span, (key, value), inherited[0])
+                        if inherited
+                        else self._removed(span, key, value)
+                    )
 
         return next(search(self._root, self._doc, False), [_Splice(0, 0)])

@@ -47,7 +47,9 @@ def inline(doc: Doc, in_flow: bool) -> str:
             return "{" + ", ".join(f"{key(each.key)}: {inline(each.value, True)}" for each in doc.entries) + "}"
         case Items():
             return "[" + ", ".join(inline(item, True) for item in doc.items) + "]"
-        case Scalar(value=str()) if doc.quoted or not _is_plain(doc.text) or (in_flow and re.search("[,{}:]", doc.text)):
+        case Scalar(value=str()) if (
+            doc.quoted or not _is_plain(doc.text) or (in_flow and re.search("[,{}:]", doc.text))
+        ):
             return _quoted(doc.text)
     return doc.text or "null"
 

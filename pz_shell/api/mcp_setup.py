@@ -35,7 +35,11 @@ def mcp_init(
         for name, source in {**{CLIENTS[name].file: name for name in names}, **skill}.items():
             try:
                 old = as_saved(file := directory / Path(name).expanduser())
-                new = configured(source, old, allow_run) if isinstance(source, str) else Success(source.read_text("utf-8"))
+                new = (
+                    configured(source, old, allow_run)
+                    if isinstance(source, str)
+                    else Success(source.read_text("utf-8"))
+                )
                 if isinstance(new, Failure):
                     found += new.failure()
                     continue

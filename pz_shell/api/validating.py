@@ -64,7 +64,9 @@ def validate_plan(
             manifest, manifest.connections, workspace.registry, workspace.directory, workspace.environ
         )
         live: dict[str, tuple[Column, ...]] = {}
-        found += _probe(workspace, whole, opened.unwrap(), live, save) if isinstance(opened, Success) else opened.failure()
+        found += (
+            _probe(workspace, whole, opened.unwrap(), live, save) if isinstance(opened, Success) else opened.failure()
+        )
         if live:
             rehearsal = rehearse(manifest, manifest.nodes, workspace.directory, live)
             found += rehearsal.problems
@@ -127,7 +129,9 @@ def _probe(
                 elif mismatch := contract_mismatch(load.read.contract, columns):
                     report(mismatch, key, load.at)
     if save:
-        write_artifact(workspace.directory, "schemas.json", pretty({"version": 1, "schemas": dict(sorted(schemas.items()))}))
+        write_artifact(
+            workspace.directory, "schemas.json", pretty({"version": 1, "schemas": dict(sorted(schemas.items()))})
+        )
     return found
 
 

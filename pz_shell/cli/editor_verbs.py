@@ -2,11 +2,11 @@
 
 from pz_pure.codes import Code
 from pz_pure.problems import listed, suggest
-from pz_shell.cli.common import finish, usage, workspace_at
+from pz_shell.cli.common import UNSET, finish, usage, workspace_at
 from pz_shell.report.output import say
 
 
-def editor_setup(*, project: str = ".") -> int:
+def editor_setup(*, project: str = ".", env: str = UNSET) -> int:
     """Write the JSON Schemas that let an editor complete and check the YAML files.
 
     They go in .schemas, and each YAML file gets a comment that points there. `pz init` does this too. Run it again
@@ -18,7 +18,7 @@ def editor_setup(*, project: str = ".") -> int:
     from pz_shell.api import editors
 
     return finish(
-        editors.setup(workspace_at(project)),
+        editors.setup(workspace_at(project, env)),
         lambda changed: say(f"wrote {listed(changed)}" if changed else "the schemas and their links are up to date"),
     )
 

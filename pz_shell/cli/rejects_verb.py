@@ -11,7 +11,9 @@ if TYPE_CHECKING:
     from pz_shell.api.rejects import Listed, Shown
 
 
-def rejects(name: str = UNSET, *, project: str = ".", env: str = UNSET, run: str = UNSET, limit: str = UNSET, json: bool = False) -> int:
+def rejects(
+    name: str = UNSET, *, project: str = ".", env: str = UNSET, run: str = UNSET, limit: str = UNSET, json: bool = False
+) -> int:
     """List the rows that runs have quarantined, or show those of one node.
 
     The newest run comes first. Redacted columns and secrets are hidden.

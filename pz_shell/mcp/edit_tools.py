@@ -27,7 +27,12 @@ def _verified(call: Call, done: Result[T, Problems], shape: Callable[[T], Json])
         return refused(done.failure(), edits=True)
     checked = inspecting.validate(call.workspace)
     result = shape(done.unwrap()) | present(warnings=checked.map(lambda c: warnings(c.warnings)).value_or(None))
-    return {"ok": isinstance(checked, Success), "applied": True, **errors(checked.swap().value_or(())), "result": result}
+    return {
+        "ok": isinstance(checked, Success),
+        "applied": True,
+        **errors(checked.swap().value_or(())),
+        "result": result,
+    }
 
 
 def _connections(call: Call, change: edits.Change, **names: str) -> Json:
@@ -44,7 +49,9 @@ def pz_init_project(
 ) -> Json:
     """Start a project in the server's directory, which must be empty."""
     made, directory = editing.init(call.workspace, template), str(call.workspace.directory)
-    return _verified(call, made, lambda files: {"created": True, "dir": directory, "template": template, "files": files})
+    return _verified(
+        call, made, lambda files: {"created": True, "dir": directory, "template": template, "files": files}
+    )
 
 
 def pz_add_connection(call: Call, name: _Name, connector: _Connector, connection: _Options) -> Json:
@@ -84,7 +91,9 @@ def pz_write_pipeline(
     call: Call,
     name: _Pipeline,
     sql: Annotated[str, "One DuckDB query, which reads only {{ source(...) }} and {{ ref(...) }}, and has no env()"],
-    checks_yaml: Annotated[str | None, "The sidecar's YAML, starting `pipeline: NAME`; unset, it stays as it is"] = None,
+    checks_yaml: Annotated[
+        str | None, "The sidecar's YAML, starting `pipeline: NAME`; unset, it stays as it is"
+    ] = None,
 ) -> Json:
     """Create or overwrite a pipeline. Start it with INSERT INTO {{ sink('connection', 'entity') }} to write its rows."""
     written = editing.write_pipeline(call.workspace, name, sql, checks_yaml)

@@ -119,7 +119,12 @@ def pz_plan(call: Call) -> Json:
 
     def step(node: Json) -> Json:
         pushdown = {key: node[key] for key in ("columns_pushed", "predicate_pushed") if node.get(key) is not None}
-        return {"node": node["name"], "strategy": node["strategy"], "reason": node["reason"], **present(pushdown=pushdown)}
+        return {
+            "node": node["name"],
+            "strategy": node["strategy"],
+            "reason": node["reason"],
+            **present(pushdown=pushdown),
+        }
 
     def shape(plan: Plan) -> Json:
         steps = json.loads(plan_json(plan))["nodes"]
@@ -150,5 +155,8 @@ def pz_lineage(
     """Trace nodes and columns from source to sink, and back."""
     return reply(
         inspecting.lineage(call.workspace, node, column),
-        lambda traced: {"nodes": [*map(table_json, traced.tables.values())], **present(warnings=warnings(traced.warnings))},
+        lambda traced: {
+            "nodes": [*map(table_json, traced.tables.values())],
+            **present(warnings=warnings(traced.warnings)),
+        },
     )

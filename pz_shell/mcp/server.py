@@ -64,7 +64,9 @@ class _Calls:
         def listed(name: str, tool: Tool) -> types.Tool:
             looks = tool.effect in ("reads", "connects") or tool.function is run.pz_run_results
             hints = types.ToolAnnotations(read_only_hint=looks, open_world_hint=tool.effect in ("connects", "runs"))
-            return types.Tool(name=name, description=tool.description, input_schema=tool.input_schema, annotations=hints)
+            return types.Tool(
+                name=name, description=tool.description, input_schema=tool.input_schema, annotations=hints
+            )
 
         return types.ListToolsResult(tools=[listed(name, tool) for name, tool in self._tools.items()])
 

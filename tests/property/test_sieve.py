@@ -13,13 +13,28 @@ from pz_pure.options import Options
 from pz_pure.project.model import Read
 from pz_shell.execute.lone import lone_job
 
-TEXTS = {"a": "a", "é b": "é b", "": None, '""': "", '"x,y"': "x,y", '"p\nq"': "p\nq", '"r\r\n""s"""': 'r\r\n"s"', '5"': '5"'}
-ROWS = st.tuples(st.sampled_from(["good"] * 4 + ["misfit", "long", "short", "broken", "empty"]), st.sampled_from([*TEXTS]))
+TEXTS = {
+    "a": "a",
+    "é b": "é b",
+    "": None,
+    '""': "",
+    '"x,y"': "x,y",
+    '"p\nq"': "p\nq",
+    '"r\r\n""s"""': 'r\r\n"s"',
+    '5"': '5"',
+}
+ROWS = st.tuples(
+    st.sampled_from(["good"] * 4 + ["misfit", "long", "short", "broken", "empty"]), st.sampled_from([*TEXTS])
+)
 SHAPES = {"good": "{},{}", "misfit": "x{},{}", "long": "{},{},z", "short": "{}", "broken": '{},"a"b', "empty": ""}
 
 
 @settings(max_examples=60)
-@given(st.lists(ROWS, max_size=30), st.lists(st.sampled_from(["\n", "\r\n"]), min_size=1, max_size=2), st.sampled_from([16, 64, 2**18]))
+@given(
+    st.lists(ROWS, max_size=30),
+    st.lists(st.sampled_from(["\n", "\r\n"]), min_size=1, max_size=2),
+    st.sampled_from([16, 64, 2**18]),
+)
 def test_no_record_is_lost_or_changed(tmp_path_factory, rows, endings, block):
     text, passed, rejected = "id,v" + endings[0], [], []
     for number, (kind, value) in enumerate([("good", "a"), *rows]):

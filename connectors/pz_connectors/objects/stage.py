@@ -161,7 +161,7 @@ class ObjectStage:
         if self._bucket.head(key := self._at.key(final)):
             return True
         waits = id_ and self._bucket.ask(self._client.is_open, Upload(key, id_))
-        if waits and self._abandoned:
+        if id_ and waits and self._abandoned:
             # The store may still be working on the commit, which would land beside the retry's rows.
             self._cancel(self._bucket, Upload(key, id_))
         return True if self._bucket.head(key) else False if waits else None

@@ -78,13 +78,18 @@ def _describe(
         except Exception as error:
             code, message, hint = failure_of(error, node)
             if way == "header" and not rows and code not in _QUOTE_NO_ROW:
-                message, hint = f"{code.meaning[:-1]} ({code})", "the details quote rows; ask the user to run `pz validate --connect`"
+                message, hint = (
+                    f"{code.meaning[:-1]} ({code})",
+                    "the details quote rows; ask the user to run `pz validate --connect`",
+                )
         else:
             if columns or contract:
                 return Success(Described(columns or contract or (), bool(columns)))
             message, hint = "its columns are known only once it is read", "declare its `columns`"
         mask = opened.mask
-        return Failure((Problem(Code.PROBE_FAILED, f"{load.key}: {mask(message)}", None, mask(hint or "check its options")),))
+        return Failure(
+            (Problem(Code.PROBE_FAILED, f"{load.key}: {mask(message)}", None, mask(hint or "check its options")),)
+        )
 
     return Result.do(
         described

@@ -91,7 +91,10 @@ def _objections(workspace: Workspace, files: Mapping[str, str], changes: Mapping
     def reaching(seen: Seen) -> list[Problem]:
         named = paths.key_files(filter(None, seen.project.connections.values()))
         sql = seen.manifest.map(lambda manifest: fence.sql_problems(workspace, manifest)).value_or({})
-        return [*fence.path_problems(workspace.directory, named), *(p for p in sql.values() if p.code is not Code.BAD_SQL)]
+        return [
+            *fence.path_problems(workspace.directory, named),
+            *(p for p in sql.values() if p.code is not Code.BAD_SQL),
+        ]
 
     if not (found := reaching(proposed.unwrap())):
         return ()

@@ -98,7 +98,9 @@ def _connected(workspace: Workspace, seen: Seen, offline: Checked, rows: bool) -
     pipelines = project.pipelines.keys() & manifest.nodes.keys()
     return Result.do(
         offline._replace(
-            unbound=tuple(name for name in offline.unbound if name in validated.unbound or name in pipelines - {*part.nodes}),
+            unbound=tuple(
+                name for name in offline.unbound if name in validated.unbound or name in pipelines - {*part.nodes}
+            ),
             unread=tuple(loads[name].key for name in sorted(unread)),
         )
         for whole in unless(found, part).bind(plan_of)

@@ -16,10 +16,17 @@ def test_records_keep_their_page_and_their_text(project, api, tier):
     api.cues = [Reply(f'{{"data":[{page}]}}'.encode()) for page in pages]
     run = api.connect(project.engine(tier), READ).run()
     assert run.rows("t") == [("1", "[1]"), ("5", None)] and counts(run, NODE) == (2, 4)
-    assert sorted(places(project, NODE)) == [(1, '{"id": 2.50}'), (2, "null"), (2, '{"id":3,"id":4}'), (2, '{"id":6,"v":["x"]}')]
+    assert sorted(places(project, NODE)) == [
+        (1, '{"id": 2.50}'),
+        (2, "null"),
+        (2, '{"id":3,"id":4}'),
+        (2, '{"id":6,"v":["x"]}'),
+    ]
 
 
-@pytest.mark.parametrize("cues", [[None, *[status(503)] * 3], [None, Reply(b"<html>")], [{"data": [1, 2]}, {"data": []}]])
+@pytest.mark.parametrize(
+    "cues", [[None, *[status(503)] * 3], [None, Reply(b"<html>")], [{"data": [1, 2]}, {"data": []}]]
+)
 def test_an_outage_is_never_quarantined(project, api, cues):
     api.cues, api.tables["e"] = cues, [{"id": n, "v": "x" if n == 1 else []} for n in range(1, 6)]
     assert api.connect(project, NEW).run().error() and project.watermark("api.e") is None and not stored(project, NODE)

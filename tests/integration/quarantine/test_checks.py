@@ -68,7 +68,9 @@ def test_a_view_above_keeps_its_true_count(checked):
 def test_a_retry_stores_the_same_rejects_once(checked):
     checked.write({"out": "a file"}).run()
     (checked / "out").unlink()
-    assert counts(checked.retry(), "t") == (2, 5) and len(stored(checked, "t")) == 5 == len(checked.written("bad", "node"))
+    assert counts(checked.retry(), "t") == (2, 5) and len(stored(checked, "t")) == 5 == len(
+        checked.written("bad", "node")
+    )
 
 
 def test_other_verbs_leave_the_rows_out_and_store_nothing(checked):
@@ -106,5 +108,8 @@ def test_mistakes(files, message):
 
 
 def test_a_macro_named_rejects_still_works():
-    files = {"macros/m.sql": "{% macro rejects(n) %}{{ n }}{% endmacro %}", "pipelines/t.sql": "select {{ rejects(1) }}"}
+    files = {
+        "macros/m.sql": "{% macro rejects(n) %}{{ n }}{% endmacro %}",
+        "pipelines/t.sql": "select {{ rejects(1) }}",
+    }
     assert compiled(files).unwrap().nodes["t"].work.sql == "select 1"

@@ -64,7 +64,9 @@ def test_nothing_moves_if_the_rejects_cannot_be_stored(project):
 
 def test_they_are_on_disk_before_the_node_ends_and_outlast_every_sweep(project):
     seen = []
-    load(project, "1,1\n2,x\n").run(lambda what: isinstance(what, NodeCompleted) and seen.append(project.files(".pz/rejects")))
+    load(project, "1,1\n2,x\n").run(
+        lambda what: isinstance(what, NodeCompleted) and seen.append(project.files(".pz/rejects"))
+    )
     project.run()
     project.pz("clean", "--keep-last", "0", "--purge")
     assert seen[0] == project.files(".pz/rejects") and places(project) == [(3, "2,x")] and not project.results()
@@ -86,7 +88,10 @@ def test_the_verb(project):
     first = load(project, "1,1\n2,\x1b[2J\n3\n", "max_rejects: 5").run().outcome.run_id
     second = load(project, "1,1\n4,x\n", "max_rejects: 5").run().outcome.run_id
     listed = [json.loads(line) for line in project.pz("rejects", "--json").stdout.splitlines()]
-    assert [(each["runId"], each["node"], each["rows"]) for each in listed] == [(second, "src_raw__e", 1), (first, "src_raw__e", 2)]
+    assert [(each["runId"], each["node"], each["rows"]) for each in listed] == [
+        (second, "src_raw__e", 1),
+        (first, "src_raw__e", 2),
+    ]
     assert (project / listed[0]["path"]).is_file() and first not in project.pz("rejects", "--run", "latest").stdout
     assert project.pz("rejects", "raw.e", "--run", first, "--limit", "1").stdout == (
         f"{first}  data/e.csv:3: column 'v' is not exactly a INTEGER\n  2,\\x1b[2J\n1 of 2 rows\n"

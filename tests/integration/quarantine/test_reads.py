@@ -29,7 +29,9 @@ def test_csv(project, saved, tier):
     ]
     first, short, quote, *_ = stored(project)
     assert first[:3] == (run.outcome.run_id, "src_raw__e", "data/e.csv.gz")
-    assert "'v' is not exactly a DECIMAL(6,2)" in first.reason and "2 field(s)" in short.reason and "quote" in quote.reason
+    assert (
+        "'v' is not exactly a DECIMAL(6,2)" in first.reason and "2 field(s)" in short.reason and "quote" in quote.reason
+    )
 
 
 @pytest.mark.parametrize(
@@ -41,7 +43,11 @@ def test_csv(project, saved, tier):
         ("e.csv", 'id, v\n1, "1"\n3, x\n2, 2\n', [(3, "3, x")]),
         ("e.csv", "id,v\r1,1\r3,x\r2,2\r", [(3, "3,x")]),
         ("e.jsonl", '{"id": 0,\n{"id":1,"v":1}\n\n[]\n{"id":3,"v":1.005}\r\n{"id":2}\n{"id":4,"id":4}\n{"i', None),
-        ("e.json", '[\n {"id":1,"v":1},\n 7,\n {"id":3,\n"v":"x"},\n {"id":2}\n]', [(3, "7"), (4, '{"id":3,\n"v":"x"}')]),
+        (
+            "e.json",
+            '[\n {"id":1,"v":1},\n 7,\n {"id":3,\n"v":"x"},\n {"id":2}\n]',
+            [(3, "7"), (4, '{"id":3,\n"v":"x"}')],
+        ),
     ],
 )
 def test_other_texts(project, name, text, rejected):

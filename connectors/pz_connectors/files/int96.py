@@ -3,10 +3,10 @@
 So the used ones are looked at first, split into day and time. A column with nanoseconds is then built from those.
 """
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from pz_connectors.abi import ConnectorError, Context, SqlError
 from pz_connectors.files.binding import Wanted
@@ -17,6 +17,7 @@ from pz_pure.columns.infer import Habits
 from pz_pure.columns.types import TIMESTAMP, VARCHAR, DataType
 from pz_pure.sqltext import identifier
 
+T = TypeVar("T")
 _NANOS = "((({0}).date - DATE '1970-01-01')::HUGEINT * 86400000000000 + epoch_ns(({0}).time))"
 _IS_FINE, _IS_FAR = "epoch_ns(({0}).time) % 1000 <> 0", f"abs({_NANOS}) >= {2**63 - 1}"
 _TIMESTAMP_NS = DataType("TIMESTAMP_NS")
@@ -75,6 +76,18 @@ def _values(reader: ParquetReader) -> dict[int, _Value]:
     """Those of the fields that hold an INT96."""
     values = {at: _Value(f"c{at}", reader.fields[at].type, split) for at, split in enumerate(reader.split)}
     return {at: value for at, value in values.items() if value.usual != value.split}
+
+
+def with_exact_text(reader: ParquetReader, read: Callable[[str, str], T]) -> T:
+    """`read` takes the form of INT96 values, and what to put after `SELECT *` to make each an exact text."""
+    named = (value._replace(sql=identifier(reader.fields[at].name)) for at, value in _values(reader).items())
+    items = ", ".join(f"{value.built(_BUILT[VARCHAR])} AS {value.sql}" for value in named)
+    try:
+        return read("struct", items and f" REPLACE ({items})")
+    except SqlError as error:
+        if _OUTSIDE_ITS_DAY not in str(error):
+            raise
+        return read("timestamp", "")
 
 
 class _ExactReader(NamedTuple):

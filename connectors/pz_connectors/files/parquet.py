@@ -83,6 +83,14 @@ def open_parquet(files: Sequence[DataFile], habits: Habits, context: Context) ->
 
 
 def _records(path: Path, reader: ParquetReader, context: Context, rows: Sequence[int]) -> list[tuple[int, str]]:
-    record = record_sql([Column(field.name, field.type) for field in reader.fields], _ROW)
-    numbered = f"SELECT row_number() OVER () AS n, {_ROW} FROM {_call([path])} AS {_ROW}"
-    return context.sql.rows(f"SELECT n, {record} FROM ({numbered}) WHERE n IN {numbers_sql(rows)} ORDER BY n")
+    def read(int96_as: str, changes: str = "") -> list[tuple[int, str]]:
+        record = record_sql([Column(field.name, field.type) for field in reader.fields], _ROW)
+        whole = f"(SELECT *{changes} FROM {_call([path], int96_as)})"
+        numbered = f"SELECT row_number() OVER () AS n, {_ROW} FROM {whole} AS {_ROW}"
+        return context.sql.rows(f"SELECT n, {record} FROM ({numbered}) WHERE n IN {numbers_sql(rows)} ORDER BY n")
+
+    if not reader.split:
+        return read("timestamp")
+    from pz_connectors.files.int96 import with_exact_text
+
+    return with_exact_text(reader, read)

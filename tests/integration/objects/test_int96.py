@@ -7,6 +7,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from pz_shell.api import Workspace, list_rejects
+from tests.quarantine import ON, places
+
 NANOS, MICROS = pa.timestamp("ns"), pa.timestamp("us")
 FINE, FINE_TEXT = 1700000000123456789, "2023-11-14 22:13:20.123456789"
 FAR, FAR_TEXT = 253402300799999999, "9999-12-31 23:59:59.999999"
@@ -75,3 +78,11 @@ def test_a_negative_time_of_day_is_exact_or_fails(read):
 
     assert read(file(-1000)).rows("t") == [("1969-12-31 23:59:59.999999",)]
     assert "0.parquet, row 1: column 'at'" in read(file(-1)).error()
+
+
+def test_a_rejected_row_keeps_its_nanoseconds(read, project):
+    times = {"at": pa.array([0, FINE], NANOS), "unused": pa.array([[0], [FINE]], pa.list_(NANOS))}
+    run = read(int96(**times), options=ON + ", columns: {at: 'timestamp'}")
+    (listed,) = list_rejects(Workspace(project.path)).unwrap()
+    assert run.rows("t") == [("1970-01-01 00:00:00",)]
+    assert places(project, listed.node) == [(2, f'''{{"at":"{FINE_TEXT}","unused":"['{FINE_TEXT}']"}}''')]

@@ -77,7 +77,7 @@ METRICS = {
 NODE_ATTRIBUTES = {
     "status": "pz.node.status",
     "rows": "pz.node.rows",
-    "rejected": "pz.node.rejected",
+    "quarantine.rejected": "pz.node.rejected",
     "strategy": "pz.node.strategy",
     "attempts": "pz.node.attempts",
     "provenance": "pz.node.provenance",

@@ -9,6 +9,7 @@ from opentelemetry import trace
 from opentelemetry.sdk.trace import TracerProvider
 
 from pz_pure.artifacts.events import NodeCompleted
+from pz_pure.plan.selection import Selection
 from pz_pure.problems import Problem
 from pz_shell.api import retrying, running
 from pz_shell.api.compiling import Workspace
@@ -258,3 +259,13 @@ def test_a_mistake_stops_the_run_only_if_pz_was_asked(tiny, http, monkeypatch):
 def test_nothing_is_imported_when_it_is_off(tiny):
     imported = tiny.pz("run", env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr
     assert "pz_shell.api.running" in imported and "telemetry" not in imported and "grpc" not in imported
+
+
+def test_rejected_rows_are_counted(project, http):
+    source = "source('raw', 'e', on_error: 'quarantine', columns: {id: 'int'} )"
+    call(
+        project.write({"data/e.csv": "id\n1\nx\ny\n", "pipelines/p.sql": f"from {{{{ {source} }}}}"}),
+        http.environ,
+        lambda workspace, controls: running.run(workspace, Selection(everything=True), controls),
+    )
+    assert [attributes(span)["pz.node.rejected"] for span in http.spans("node.SourceLoad")] == [2]

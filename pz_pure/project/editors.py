@@ -82,7 +82,9 @@ def _shared(*names: str) -> dict[str, JsonSchema]:
 def _connection(spec: ConnectorSpec) -> JsonSchema:
     contract = _contract(spec.can(Capability.COLUMN_POINTERS))
     read = options_schema(
-        (*entities.READ, *spec.read), {"columns": contract, **_shared("sync", "retry")}, blocks=spec.blocks
+        (*entities.read_by_engine(spec), *spec.read),
+        {"columns": contract, **_shared("sync", "retry")},
+        blocks=spec.blocks,
     )
     write = options_schema((*entities.WRITE, *spec.write), _shared("retry"), blocks=spec.blocks)
     entity = options_schema(connections.SIDES, {"read": keys_of(read), "write": keys_of(write)})

@@ -86,15 +86,19 @@ def check_entity_name(entity: str, at: Place, found: list[Problem]) -> None:
         found.append(Problem(Code.BAD_ENTITY_NAME, f"{entity!r} is not a valid entity name", at, hint))
 
 
+def read_by_engine(spec: ConnectorSpec) -> Schema:
+    """Those of a read's options that are not the connector's own."""
+    return READ if spec.can(Capability.QUARANTINE) else tuple(option for option in READ if option not in ON_READ)
+
+
 def read_side(doc: Entries, what: str, entity: str, connection: Connection, found: list[Problem]) -> Read:
     spec, config, before = connection.spec, connection.options, len(found)
-    engine: Schema = READ
     refused = {**_REFUSED_IN_READ, **spec.refused}
     if not spec.can(Capability.QUARANTINE):
-        engine, theirs = tuple(option for option in READ if option not in ON_READ), {each.name for each in spec.read}
+        theirs = {each.name for each in spec.read}
         cannot = Code.BAD_QUARANTINE, f"connector {spec.name} cannot quarantine; use `on_fail: quarantine` on a check"
         refused |= {option.name: cannot for option in ON_READ if option.name not in theirs}
-    own, options = _split(doc, engine, spec.read, f"the read of {what}", refused, found)
+    own, options = _split(doc, read_by_engine(spec), spec.read, f"the read of {what}", refused, found)
     if not spec.can(Capability.NATIVE_SCAN, Capability.ARROW_READ):
         found.append(Problem(Code.BAD_OPTION, f"connector {spec.name} cannot read", doc.at, "use another connection"))
     sound = len(found) == before

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from pz_pure.codes import Code
 from pz_pure.columns.types import BIGINT, VARCHAR, Column, DataType, select_nulls
+from pz_pure.project.model import CheckRule
 from pz_pure.run.results import NodeError
 from pz_pure.sqltext import identifier, literal, rejects_table, staged, subquery
 from pz_pure.state.marks import Mark, cursor_type_of, is_time
@@ -43,7 +44,6 @@ class Reject(NamedTuple):
 
     @property
     def summary(self) -> str:
-        """A reason quotes no value, so this can be shown to anyone."""
         return f"{self.place}: {self.reason}" if self.place else self.reason
 
 
@@ -100,7 +100,9 @@ def top_sql(kind: DataType, horizon: Mark) -> str:
 
 
 def first_sql(node: str, rows: int) -> str:
-    return f"SELECT * REPLACE ('' AS record) FROM {staged(rejects_table(node))} LIMIT {rows}"
+    """For a message, so with none of their values. A reason quotes none, but an API's `file` is an item."""
+    bare = "'' AS record, CASE WHEN page IS NULL THEN file END AS file"
+    return f"SELECT * REPLACE ({bare}) FROM {staged(rejects_table(node))} LIMIT {rows}"
 
 
 def refusal(passed: int, rejected: int, most: int, whole: bool, examples: Sequence[Reject]) -> NodeError | None:
@@ -112,6 +114,11 @@ def refusal(passed: int, rejected: int, most: int, whole: bool, examples: Sequen
         hint = "correct the data, or the contract or check that it breaks"
         return NodeError(Code.TOO_MANY_REJECTS, f"all {rejected} row(s) are rejected{detail}", hint)
     return None
+
+
+def check_refusal(check: CheckRule, passed: int, violations: int, sliced: bool) -> NodeError | None:
+    """Of a check that quarantines. `sliced` says that its pipeline has only the new rows of some source."""
+    return refusal(passed, violations, check.max_rejects or 0, not sliced, ())
 
 
 def too_many(most: int | None, detail: str) -> NodeError:

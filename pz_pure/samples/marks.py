@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 from pz_pure.codes import Code
 from pz_pure.compile.graph import reachable
-from pz_pure.compile.manifest import Manifest, Pipeline, SourceLoad
+from pz_pure.compile.manifest import Manifest, Node, Pipeline, SourceLoad
 from pz_pure.document import Entries
 from pz_pure.options import Option, read_options
-from pz_pure.project.model import PipelineFile, Read
+from pz_pure.project.model import PipelineFile, Read, Sidecar
 from pz_pure.review.lineage.sensitive import Sensitive, sensitive
-from pz_pure.sqltext import literal
+from pz_pure.sqltext import fold, literal, named_tables, rejects_table
 
 MARKS = "pz:marks"
 """A view in staging. No node can have this name."""
@@ -81,8 +81,17 @@ def followed_marks(manifest: Manifest) -> Marks:
     return {**marks, **{name: marks[name]._replace(carried=each) for name, each in found.items() if each.hidden}}
 
 
-def marks_sql(manifest: Manifest) -> str:
-    text = json.dumps(followed_marks(manifest), separators=(",", ":"), default=sorted)
+def carried_by_query(manifest: Manifest, name: str, sql: str, pipeline: str) -> Marked:
+    """What a query would carry if it were a pipeline of this name, below that one."""
+    nodes = {each: node for each, node in manifest.nodes.items() if node.kind in ("SourceLoad", "Pipeline")}
+    named = named_tables(sql)
+    parents = tuple(each for each in nodes if each == pipeline or {fold(each), fold(rejects_table(each))} & named)
+    nodes[name] = Node(name, Pipeline(sql, PipelineFile(name, "", sql, Sidecar())), parents)
+    return followed_marks(replace(manifest, nodes=nodes))[name]
+
+
+def marks_sql(marks: Marks) -> str:
+    text = json.dumps(marks, separators=(",", ":"), default=sorted)
     return f"SELECT {literal(text)} AS nodes"
 
 

@@ -40,7 +40,8 @@ def redactions(marks: Marks, project: Project | None, manifest: Manifest | None)
         # Those two have columns of pz's own, which lineage does not list.
         for table in (name, *captured) if marked.is_sensitive else ():
             found.setdefault(fold(table), []).append(marked if table == name else Marked("", marked.redacted))
-            found[fold(rejects_table(name))] = [Marked("", ("record",))]
+        if marked.is_sensitive:  # Of an API, `file` is the item that was asked for.
+            found[fold(rejects_table(name))] = [Marked("", ("record", "file"))]
     return found
 
 

@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     from pz_shell.api.diffing import diff as diff
     from pz_shell.api.planning import Planned as Planned
     from pz_shell.api.planning import plan as plan
+    from pz_shell.api.rejects import list_rejects as list_rejects
+    from pz_shell.api.rejects import show_rejects as show_rejects
     from pz_shell.api.retrying import Retried as Retried
     from pz_shell.api.retrying import retry as retry
     from pz_shell.api.running import Controls as Controls
@@ -37,6 +39,7 @@ else:
         "pz_shell.api.compiling": ("Compiled", "Workspace", "compile", "open_project"),
         "pz_shell.api.diffing": ("diff",),
         "pz_shell.api.planning": ("Planned", "plan"),
+        "pz_shell.api.rejects": ("list_rejects", "show_rejects"),
         "pz_shell.api.retrying": ("Retried", "retry"),
         "pz_shell.api.running": ("Controls", "Outcome", "run", "run_until_caught_up", "test"),
         "pz_shell.api.validating": ("validate",),

@@ -12,7 +12,8 @@ from pz_pure.compile.project import compile_project
 from pz_pure.masking import Masker
 from pz_pure.problems import Problem, Problems, suggest
 from pz_pure.run.rejects import COLUMNS, Reject
-from pz_pure.run.showing import redacted_at, shown
+from pz_pure.run.showing import shown
+from pz_pure.samples.marks import Marked
 from pz_pure.samples.privacy import redactions, secrets_of
 from pz_pure.sqltext import fold, identifier
 from pz_shell.api.compiling import Workspace, load_project
@@ -62,13 +63,15 @@ def show_rejects(
     name = source_table(*node.split(".", 1)) if "." in node else node
     project = load_project(workspace).value_or(None)
     manifest = project and compile_project(project, workspace.environ, RunConstants()).value_or(None)
-    own = (column for each in redactions({}, project, None).get(fold(name), ()) for column in each.redacted)
-    marked = {*own, *(redacted_at(manifest, name) if manifest else ())}
+    marks = redactions({}, project, manifest).get(fold(name), [])
     mask = Masker(secrets_of(project, workspace.environ) if project else (), {})
     rows: list[Reject] = []
 
     def take(batch: Batch, session: Session) -> int:
-        redacted, columns = {*marked, *batch.redacted(session)}, ", ".join(identifier(c.name) for c in COLUMNS)
+        redacted, columns = (
+            [*marks, Marked("", batch.redacted(session))],
+            ", ".join(identifier(c.name) for c in COLUMNS),
+        )
         found = session.rows(f"SELECT {columns} {batch.sql} LIMIT {max(0, limit - len(rows))}")
         rows.extend(shown(Reject(*row), redacted, mask) for row in found)
         return int(session.rows(f"SELECT count(*) {batch.sql}")[0][0])

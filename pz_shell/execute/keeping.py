@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from pz_pure.artifacts.events import Notice
 from pz_pure.codes import Code
-from pz_pure.compile.manifest import Manifest
+from pz_pure.samples.marks import Marks
+from pz_pure.sqltext import staged
 from pz_shell.execute.job import Job
 from pz_shell.execute.quarantine import examples
 
@@ -16,11 +17,11 @@ class Keeper(NamedTuple):
     """None for `pz test`, which delivers nothing, so that the next run meets the same rows."""
     run_id: str
     retrying: bool
-    manifest: Manifest
+    env: str
+    marks: Marks
     mask: Callable[[str], str]
 
     def keep(self, job: Job, rows: int) -> None:
-        from pz_pure.run.showing import redacted_at
         from pz_shell.store import rejects
 
         name, staging = job.node.name, job.staging
@@ -28,7 +29,8 @@ class Keeper(NamedTuple):
         if self.folder:
             if not (run_id := self.retrying and rejects.holder(self.folder, staging, name)):
                 run_id = self.run_id
-                rejects.store(self.folder, staging, run_id, name, redacted_at(self.manifest, name), self.mask)
-            where = f"see `pz rejects {name} --run {run_id}`"
+                hidden = self.marks[name].hidden([column.name for column in staging.columns(f"FROM {staged(name)}")])
+                rejects.store(self.folder, staging, run_id, name, hidden, self.mask)
+            where = f"see `pz rejects {name} --run {run_id}{self.env and f' --env {self.env}'}`"
         first = examples(staging, name, 1)[0].summary
         job.emit(Notice("warning", f"{Code.ROWS_REJECTED}: {name} rejected {rows} row(s), first {first}; {where}"))

@@ -30,7 +30,7 @@ from pz_pure.project.model import Capture
 from pz_pure.run.journal import Intent, Request, line
 from pz_pure.run.results import NodeResult, RunStatus, Work, tally, verdict
 from pz_pure.run.resume import SPOOL, Resumption, first_record, progress_that_counts, spool_name, staged_entry
-from pz_pure.samples.marks import MARKS, marks_sql
+from pz_pure.samples.marks import MARKS, followed_marks, marks_sql
 from pz_pure.spec import Capability
 from pz_pure.state.advance import advance, first_baselines, followers, scope_of
 from pz_pure.state.entries import Change, Payload, Scope, token_of
@@ -294,8 +294,9 @@ class Run:
         spill.mkdir(parents=True)
         limit = memory_limit(self._manifest, available_memory())
         workbench = open_staging(directory.staging, ready.project, spill, engine, limit, len(ready.selected))
+        marks, env = followed_marks(self._manifest), ready.store.home.env
         with closing(workbench.session()) as session:
-            session.create_view(MARKS, marks_sql(self._manifest))
+            session.create_view(MARKS, marks_sql(marks))
         kept_in = ready.store.rejects if ready.request.verb == "run" else None
         memory = Memory(
             watch.run_id,
@@ -309,8 +310,8 @@ class Run:
             {name: connection.spec for name, connection in self._manifest.connections.items()},
             self._spools(),
             ready.resumption.doubts,
-            ready.store.home.env,
-            Keeper(kept_in, watch.run_id, bool(ready.retry_of), self._manifest, ready.connections.mask).keep,
+            env,
+            Keeper(kept_in, watch.run_id, bool(ready.retry_of), env, marks, ready.connections.mask).keep,
         )
         around = Surroundings(
             memory,

@@ -186,7 +186,8 @@ class Runner:
                     job.arrivals = Arrivals(partial(self._inbox.put, Flowing(name)))
                 if command.early and (follows := self._plan.steps[name].follows):
                     job.follower = Follower(follows, cast(Arrivals, self._jobs[follows.source].arrivals))
-                above = self._sources_above(name) if isinstance(node.work, Check | SinkWrite) else []
+                judges = isinstance(node.work, Check | SinkWrite) or node.quarantines
+                above = self._sources_above(name) if judges else []
                 self._submit(pool, name, partial(self._execute, job, command, above))
             case Commit(name):
                 files = [file for work in self._sources_above(name) for file in work.files]
@@ -227,9 +228,9 @@ class Runner:
             case SourceLoad():
                 return Extraction(job, step, work, start, engine, around.memory).run(around.connectors[work.connection])
             case Pipeline():
-                return build_pipeline(job, work, start, around.memory.run_id, around.memory.keep)
+                return build_pipeline(job, work, start, around.memory.run_id, around.memory.keep, leniency(above))
             case Check():
-                return run_check(job, work, around.started_ms, leniency(above))
+                return run_check(job, work, self._plan.manifest, around.started_ms, leniency(above))
             case SinkWrite():
                 token = write_token(around.memory.run_id, step.node)
                 connector = around.connectors[work.connection]()

@@ -30,10 +30,10 @@ class Batch(NamedTuple):
     def sql(self) -> str:
         return f"FROM read_parquet({self.literal}, hive_partitioning = false)"
 
-    def redacted(self, sql: Sql) -> list[str]:
-        """The columns that were marked when it was stored."""
+    def redacted(self, sql: Sql) -> tuple[str, ...]:
+        """The columns that were hidden when it was stored."""
         marks = f"SELECT decode(value) FROM parquet_kv_metadata({self.literal}) WHERE decode(key) = '{_REDACTED}'"
-        return [name for (text,) in sql.rows(marks) for name in json.loads(text)]
+        return tuple(name for (text,) in sql.rows(marks) for name in json.loads(text))
 
 
 def batches(folder: Path) -> Iterator[Batch]:
@@ -61,7 +61,7 @@ def store(
     names = [name for (name,) in sql.rows(f"SELECT DISTINCT file FROM {table}") if name and mask(name) != name]
     arms = "".join(f"WHEN file = {literal(name)} THEN {literal(mask(name))} " for name in names)
     rows = f"SELECT * REPLACE (CASE {arms}ELSE file END AS file) FROM {table}" if arms else f"FROM {table}"
-    marks = f"KV_METADATA {{{_REDACTED}: {literal(json.dumps(sorted(redacted)))}}}"
+    marks = f"KV_METADATA {{{_REDACTED}: {literal(json.dumps(sorted(set(redacted))))}}}"
     target.parent.mkdir(parents=True, exist_ok=True)
     temporary = target.with_suffix(".tmp")
     try:

@@ -172,6 +172,36 @@ raw:
         "pipelines/c.sql": "INSERT INTO {{ sink('lake', 'c') }} from {{ source('raw', 'c', path: '{yyyy}/*.csv') }}",
         "pipelines/d.sql": "from {{ source('raw', 'd', path: '{yyyy}/*.csv') }} where t > {{ watermark('raw', 'd') }}",
     },
+    "quarantine": {
+        "connections.yml": """\
+raw:
+  connector: localfiles
+  entities:
+    a: {read: {on_error: quarantaine}}
+    b: {read: {max_rejects: 5}}
+    c: {read: {on_error: quarantine, max_rejects: 1%}}
+db:
+  connector: sqlite
+  path: shop.db
+  entities:
+    d: {read: {on_error: quarantine}}
+""",
+        "pipelines/a.sql": "select 1 as id",
+        "pipelines/configs/a.yml": """\
+pipeline: a
+materialization: view
+checks:
+  - {unique: [id], on_fail: quarantine}
+  - {row_count: {min: 1}, on_fail: quarantine}
+  - {not_null: [id], max_rejects: 5}
+""",
+    },
+    "rejects": {
+        "pipelines/orders.sql": "from {{ source('raw', 'orders') }}",
+        "pipelines/a.sql": "from {{ rejects('raw', 'orders') }}",
+        "pipelines/b.sql": "from {{ rejects('orders') }}",
+        "pipelines/c.sql": "from {{ rejects('ordres') }}",
+    },
     "direct": {"pipelines/a.sql": "select 1", "pipelines/b.sql": "select *\nfrom staging.a"},
     "sql": {
         "pipelines/column.sql": "INSERT INTO {{ sink('lake', 'a') }}\nselect\n  amuont\n"

@@ -7,7 +7,7 @@ from pz_pure.compile.calls import cte_name
 from pz_pure.compile.manifest import Node, Pipeline
 from pz_pure.hidden import show
 from pz_pure.project.model import PipelineFile
-from pz_pure.sqltext import named_tables, tokens
+from pz_pure.sqltext import named_tables, rejects_table, tokens
 
 
 class Piece(NamedTuple):
@@ -23,14 +23,18 @@ def pieces(node: Node, pipeline: Pipeline) -> Iterator[Piece]:
     theirs: set[str] = set()
     for ephemeral in pipeline.inlined:
         body, sql = _first_cte(sql, cte_name(ephemeral.name))
-        named = named_tables(body)
+        named = _nodes_named(body)
         theirs |= named
         yield Piece(ephemeral, body, tuple(parent for parent in parents if parent.lower() in named))
     if pipeline.inlined:
-        theirs -= named_tables(sql)
+        theirs -= _nodes_named(sql)
         own = [parent for parent in parents if parent.lower() not in theirs]
         parents = tuple(sorted([*own, *(ephemeral.name for ephemeral in pipeline.inlined)]))
     yield Piece(pipeline.origin, sql, parents)
+
+
+def _nodes_named(sql: str) -> set[str]:
+    return {table.removeprefix(rejects_table("")) for table in named_tables(sql)}
 
 
 def _first_cte(sql: str, name: str) -> tuple[str, str]:

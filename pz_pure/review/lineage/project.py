@@ -1,6 +1,6 @@
 """Manifest -> Lineage. Each pipeline is read once, against the shapes of its parents."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 from functools import partial
 
@@ -18,9 +18,11 @@ from pz_pure.review.lineage.model import OTHERS, Column, How, Input, Lineage, Pa
 from pz_pure.review.lineage.pieces import Piece, pieces
 from pz_pure.review.lineage.queries import shape_of
 from pz_pure.review.lineage.scopes import Cursor, Surroundings
-from pz_pure.review.lineage.shapes import EITHER, Field, Shape, Trace, either
+from pz_pure.review.lineage.shapes import EITHER, Field, Shape, Trace, either, mixed
+from pz_pure.run import rejects
 from pz_pure.samples.marks import redacted_in_read
-from pz_pure.sqltext import fold
+from pz_pure.spec import Capability
+from pz_pure.sqltext import fold, rejects_table
 
 
 def lineage_of(manifest: Manifest, asked: tuple[str, str] | None = None) -> Lineage:
@@ -35,6 +37,9 @@ def lineage_of(manifest: Manifest, asked: tuple[str, str] | None = None) -> Line
                     tracer.pipeline(piece)
             case SinkWrite():
                 tracer.sink(name, node.work)
+        if node.quarantines:
+            spec = manifest.connections[node.connection].spec if node.connection else None
+            tracer.rejects(name, ("record", "file") if spec and not spec.can(Capability.TRACKS_FILES) else ("record",))
     names = _names(tracer.tables, tracer.shapes, asked)
     done: dict[str, Table] = {}
     for name, table in tracer.tables.items():
@@ -87,6 +92,12 @@ class _Tracer:
     def sink(self, name: str, sink: SinkWrite) -> None:
         self.tables[name] = Table(name, "sink", sink.at, (sink.pipeline,), {})
         self.shapes[name] = self._readable[fold(f"staging.{sink.pipeline}")][1]
+
+    def rejects(self, name: str, with_values: Collection[str]) -> None:
+        """Those of the rejects' columns that are `with_values` may hold any of the node's."""
+        whole = mixed(each.used for each in self._readable[fold(f"staging.{name}")][1].fields)._replace(sliced=False)
+        fields = (Field(each.name, whole if each.name in with_values else Trace()) for each in rejects.COLUMNS)
+        self._readable[fold(f"staging.{rejects_table(name)}")] = name, Shape(tuple(fields))
 
     def _add(self, table: Table, shape: Shape) -> None:
         def seen(name: str, trace: Trace) -> Trace:

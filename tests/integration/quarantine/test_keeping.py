@@ -116,3 +116,10 @@ def test_redacted_values_are_stored_but_never_shown(project):
     copy = project.path.with_name("copy.parquet")
     copy.write_bytes(next(project.path.glob(".pz/rejects/*/src_raw__e.parquet")).read_bytes())
     assert query(f"SELECT record FROM '{copy}'") == [("2,hush",)]
+
+
+def test_each_environment_has_its_own(project):
+    said = load(project, "1,1\n2,x\n").write({".env.test": ""}).pz("run", "--env", "test").stdout
+    assert "2,x" in project.pz(*said.split("see `pz ")[1].split("`")[0].split()).stdout
+    assert not stored(project) and project.files(".pz/envs/test/rejects")
+    assert counts(project.run()) == (1, 1)

@@ -116,35 +116,32 @@ def _layout(file: DataFile, path: Path, declared: str | None, lenient: bool) -> 
 
 
 def _survey(
-    texts: list[_Text],
-    read: Read,
-    habits: Habits,
-    context: Context,
-    tolerance: Tolerance | None = None,
-    sifted: bool = False,
+    texts: list[_Text], read: Read, habits: Habits, context: Context, tolerance: Tolerance | None
 ) -> list[Table]:
     """Looks at every record, since a key may first appear in the last one."""
-    call = (_sound_only if sifted else _call)([text.path for text in texts], texts[0].layout)
-    sound = "true" if sifted else f"CASE WHEN {_SOUND} THEN true ELSE error('not an object with distinct keys') END"
+    paths, layout = [text.path for text in texts], texts[0].layout
+    call = _call(paths, layout)
+    records = f"{call} WHERE CASE WHEN {_SOUND} THEN true ELSE error('not an object with distinct keys') END"
+    if tolerance:
+        records = f"(SELECT CASE WHEN {_SOUND} THEN json END AS json FROM {_call(paths, layout, True)})"
     # DuckDB's aggregate keeps all its input in memory, so it gets one record of each structure.
-    kinds = (
-        f"SELECT any_value(json) AS json, bool_or({has_number('json', LONG_NUMBER)}) AS long FROM {call} WHERE {sound}"
-    )
-    survey = f"SELECT json_group_structure(json), bool_or(long) FROM ({kinds} GROUP BY json_structure(json))"
+    kinds = f"SELECT any_value(json) AS json, bool_or({has_number('json', LONG_NUMBER)}) AS long FROM {records}"
+    measures = "json_group_structure(json), bool_or(long), count(json) < count(*)"
+    survey = f"SELECT {measures} FROM ({kinds} GROUP BY json_structure(json))"
     try:
-        [(described, long_numbers)] = context.sql.rows(survey)
+        [(described, long_numbers, sifted)] = context.sql.rows(survey)
+        if tolerance and sifted:
+            call = _sound_only(paths, layout)
+            for text in texts:
+                tolerance.reject(text.file.name, _unsound(text, tolerance.most + 1, context))
         sample = [json.loads(text) for (text,) in context.sql.rows(f"SELECT json(json) FROM {call} LIMIT {_SAMPLE}")]
         structure = json.loads(described or "null")
     except (SqlError, RecursionError, ValueError) as error:
         if isinstance(error, SqlError) and error.kind != "input":
             raise
-        if tolerance:
-            for text in texts:
-                tolerance.reject(text.file.name, _unsound(text, tolerance.most + 1, context))
-            return _survey(texts, read, habits, context, sifted=True)
         if len(texts) > 1:
             for text in texts:
-                _survey([text], read, habits, context, sifted=sifted)
+                _survey([text], read, habits, context, tolerance)
         raise _explained(texts[0], str(error)) from None
     structure = structure if isinstance(structure, dict) else {}
     check_width(texts[0].file, len(structure))
@@ -169,7 +166,7 @@ def _survey(
     as_text = {header_key(column.name) for column in read.contract or () if "VARCHAR" in str(column.type)}
     verbatim = any(field.holds != "string" and header_key(field.name) in as_text for field in fields)
     protected = FRACTION if verbatim else LONG_NUMBER if long_numbers else None
-    reader = JsonReader(tuple(fields), habits, texts[0].layout, protected, sifted)
+    reader = JsonReader(tuple(fields), habits, layout, protected, sifted)
     return [
         Table(text.file, text.path, reader, partial(_place, text), strings, records=partial(_records, text, context))
         for text in texts

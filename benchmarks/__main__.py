@@ -1,56 +1,82 @@
 """The benchmark's command line."""
 
+import json
 import os
 import platform
+from collections.abc import Mapping
 from pathlib import Path
 
 from clize import ArgumentError, run
 
-from benchmarks import api, capture, hosting, memory, objects, recovery, review, transfers
-from benchmarks import jobs as races
+from benchmarks import (
+    api,
+    capture,
+    hosting,
+    memory,
+    mixed,
+    objects,
+    recovery,
+    report,
+    review,
+    scale,
+    shapes,
+    tables,
+    tpch,
+    transfers,
+)
+from benchmarks import jobs as projects
 from benchmarks.environments import SLING, install, version
-from benchmarks.measure import race
+from benchmarks.measure import Contender, race
+from benchmarks.projects import PZ_LEFTOVERS, pz_project
+from benchmarks.report import Result, Timing
 
-JOBS = races.JOBS | recovery.JOBS | transfers.JOBS | review.JOBS | api.JOBS | objects.JOBS
-_TABLES = {"memory": memory.table, "cdc": capture.table, "hosting": hosting.table}
-_PACKAGES = {"pz": "pz", "dlt": "dlt", "dbt": "dbt-core", "sling": SLING}
+_MODULES = (projects, tpch, shapes, transfers, tables, objects, api, mixed, recovery, review)
+JOBS = {name: job for module in _MODULES for name, job in module.JOBS.items()}
+_TABLES = {"scale": scale.table, "memory": memory.table, "cdc": capture.table, "hosting": hosting.table}
+_PACKAGES = {"dbt": "dbt-core", "sling": SLING}
+
+
+def _start_up(home: Path, bins: Mapping[str, Path], runs: int) -> float:
+    one_row = "INSERT INTO {{ sink('lake', 'one', strategy: 'replace') }} select 1"
+    ours = Contender(
+        "pz", pz_project(home / "start", {"pipelines/one.sql": one_row}), ["pz", "run"], PZ_LEFTOVERS, bool
+    )
+    bare = ours._replace(command=["python", "-c", "import duckdb"], label="import", role="floor")
+    whole, imports = race([ours, bare], bins, runs).values()
+    return whole.seconds - imports.seconds
+
+
+def _load(file: Path) -> Result:
+    title, target, start_up, timings = json.loads(file.read_text())
+    return Result(title, target, start_up, [Timing(*each) for each in timings])
 
 
 def main(*jobs: str, runs: int = 5, work: str = str(Path(__file__).with_name(".work"))) -> None:
-    """Time pz beside its peers.
+    """Time pz beside its peers, and print the latest result of every job that has run.
 
-    :param jobs: tiny, compile, run, csv, quiet, retry, diff, pg_parquet, pg_pg, merge, mysql_pg, csv_mysql,
-        sqlite_parquet, api, csv_s3 or s3_select, all of them if none is named; or only one of memory, cdc and hosting
+    :param jobs: the jobs to run, or else all; or only one of the tables scale, memory, cdc and hosting
     :param runs: how many runs each median is of
-    :param work: where environments, data and outputs go
+    :param work: where environments, data, outputs and the chart go
     """
-    if len(jobs) == 1 and (own := _TABLES.get(jobs[0])):
-        print("\n".join(own(Path(work).resolve() / jobs[0], {"pz": install("pz", Path(work).resolve())}, runs)))
-        return
-    if unknown := set(jobs) - JOBS.keys():
-        raise ArgumentError(f"unknown job: {', '.join(sorted(unknown))}")
-    home = Path(work).resolve()
-    bins: dict[str, Path] = {}
-    lines = ["| Job | Tool | Time | Peak memory | Time over the first's | Target |", "|---|---|--:|--:|--:|---|"]
+    home, own = Path(work).resolve(), _TABLES.get(jobs[0]) if len(jobs) == 1 else None
+    if not own and (unknown := set(jobs) - JOBS.keys()):
+        raise ArgumentError(f"unknown job: {', '.join(sorted(unknown))}; the jobs are {', '.join(JOBS)}")
+    bins = {"pz": install("pz", home)}
+    if own:
+        return print("\n".join(own(home / jobs[0], bins, runs)))
+    start_up, saved = _start_up(home, bins, runs), {name: home / f"{name}.json" for name in JOBS}
     for name in jobs or JOBS:
-        job = JOBS[name]
-        contenders = job.prepare(home / name)
+        contenders = JOBS[name].prepare(home / name)
         bins |= {each.tool: install(each.tool, home) for each in contenders if each.tool not in bins}
         measures = race(contenders, bins, runs)
-        ours = contenders[0].name
-        ratios = {tool: measure.seconds / measures[ours].seconds for tool, measure in measures.items()}
-        peers = {each.name for each in contenders if each.tool != "pz"} or ratios.keys() - {ours}
-        fastest = min(peers, key=ratios.__getitem__)
-        for tool, (seconds, peak) in measures.items():
-            verdict = (
-                f"{job.target:.3g}x, {'met' if ratios[tool] >= job.target else 'missed'}" if tool == fastest else ""
-            )
-            title, ratio = (job.title, "") if tool == ours else ("", f"{ratios[tool]:.2f}x")
-            lines.append(f"| {title} | {tool} | {seconds:.2f} s | {peak / 2**20:.0f} MiB | {ratio} | {verdict} |")
-    print("\n".join(lines))
-    tools = ", ".join(f"{_PACKAGES[tool]} {version(at, _PACKAGES[tool])}" for tool, at in bins.items())
+        timings = [Timing(each.name, each.role, each.tool != "pz", *measures[each.name]) for each in contenders]
+        saved[name].write_text(json.dumps(Result(JOBS[name].title, JOBS[name].target, start_up, timings)))
+    results = [_load(file) for file in saved.values() if file.exists()]
+    (home / "speed.svg").write_text("\n".join(report.chart(results)) + "\n")
+    print("\n".join(report.table(results)))
+    tools = ", ".join(f"{tool} {version(at, _PACKAGES.get(tool, tool))}" for tool, at in bins.items())
     machine = f"{os.cpu_count()} {platform.machine()} cores, Python {platform.python_version()}"
-    print(f"\nMedians of {runs} runs on {machine}; {tools}. The outputs agree.")
+    print(f"\nMedians of {runs} runs on {machine}; {tools}. Start-up is {start_up:.2f} s. The outputs agree.")
 
 
 run(main)

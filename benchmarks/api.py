@@ -1,24 +1,19 @@
 """The job that reads a paged API, beside dlt. The server has its pages ready, so it costs each tool next to nothing."""
 
 import threading
+import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from urllib.parse import parse_qs, urlsplit
 
-from benchmarks.jobs import ORDERS
+from benchmarks.jobs import CONTRACT, ORDERS, TYPED
 from benchmarks.measure import Contender, Job
-from benchmarks.projects import PZ_LEFTOVERS, pz_project, rows, write
+from benchmarks.projects import LOCAL, PZ_LEFTOVERS, copying, dlt_load, pz_project, rows
 
-RECORDS, PAGE = 200_000, 1000
-_DLT_RUN = """
-lake = dlt.destinations.filesystem("out")
-pipeline = dlt.pipeline("bench", destination=lake, dataset_name="lake", pipelines_dir="work")
-pipeline.run(orders, write_disposition="replace", loader_file_format="parquet")
-"""
+PAGE = 1000
 # Its guide to performance says to yield pages as Arrow tables, which skips its normalizer.
-_DLT_ARROW = """
+DLT_PAGES = """
 import itertools
-import dlt
 import pyarrow as pa
 from dlt.common import json
 from dlt.sources.helpers import requests
@@ -34,21 +29,21 @@ def orders():
         yield table.set_column(at, "created_at", table["created_at"].cast(pa.timestamp("us", "UTC")))
 """
 _DLT_REST = """
-import dlt
 from dlt.sources.rest_api import rest_api_source
 
 paginator = {"type": "page_number", "base_page": 1, "total_path": None}
 endpoint = {"path": "orders", "data_selector": "data", "paginator": paginator}
-orders = rest_api_source({"client": {"base_url": "URL"}, "resources": [{"name": "orders", "endpoint": endpoint}]})
+resource = {"name": "orders", "endpoint": endpoint}
+resources = rest_api_source({"client": {"base_url": "URL"}, "resources": [resource]})
 """
 
 
-def serve() -> str:
+def serve(records: int, seconds_a_page: float = 0) -> str:
     """Until this process ends."""
     values = {name: f"({sql})::{kind}" for name, (kind, sql) in ORDERS.items()}
     values["created_at"] = f"strftime({values['created_at']}, '%Y-%m-%dT%H:%M:%SZ')"
     record = ", ".join(f"{name}: {sql}" for name, sql in values.items())
-    arrays = rows(f"SELECT to_json(list({{{record}}} ORDER BY i)) FROM range({RECORDS}) t(i) GROUP BY i // {PAGE}")
+    arrays = rows(f"SELECT to_json(list({{{record}}} ORDER BY i)) FROM range({records}) t(i) GROUP BY i // {PAGE}")
     pages = [f'{{"data":{array}}}'.encode() for (array,) in arrays]
 
     class Pages(BaseHTTPRequestHandler):
@@ -57,6 +52,7 @@ def serve() -> str:
         def do_GET(self) -> None:
             number = int(parse_qs(urlsplit(self.path).query)["page"][0])
             body = pages[number - 1] if number <= len(pages) else b'{"data":[]}'
+            time.sleep(seconds_a_page)
             self.send_response_only(200)
             self.send_header("Content-Type", "application/json")
             self.send_header("Content-Length", str(len(body)))
@@ -68,26 +64,23 @@ def serve() -> str:
     return f"http://127.0.0.1:{server.server_port}"
 
 
+def api_files(url: str) -> dict[str, str]:
+    read = f"{{path: /orders, items: /data, pagination: {{strategy: page}}, columns: {CONTRACT}}}"
+    api = f"api: {{connector: http, base_url: '{url}', entities: {{orders: {{read: {read}}}}}}}\n"
+    return {"connections.yml": api + LOCAL, "pipelines/orders.sql": copying("'lake', 'orders'", "'api', 'orders'")}
+
+
 def paged_api(job: Path) -> list[Contender]:
-    url, columns = serve(), ", ".join(f"{name}: {kind}" for name, (kind, _) in ORDERS.items())
-    read = f"{{path: /orders, items: /data, pagination: {{strategy: page}}, columns: {{{columns}}}}}"
-    connections = f"api: {{connector: http, base_url: '{url}', entities: {{orders: {{read: {read}}}}}}}\n"
-    copy = "INSERT INTO {{ sink('lake', 'orders', strategy: 'replace') }}\nselect * from {{ source('api', 'orders') }}"
-    files = {
-        "connections.yml": connections + "lake: {connector: localfiles, root: out}\n",
-        "pipelines/orders.sql": copy,
-    }
+    url = serve(200_000)
 
     def answer(directory: Path) -> object:
-        typed = ", ".join(f"{name}::{kind}" for name, (kind, _) in ORDERS.items())
-        return rows(f"SELECT count(*), sum(hash({typed})) FROM '{directory}/out/**/orders/*.parquet'")
+        return rows(f"SELECT count(*), sum(hash({TYPED})) FROM '{directory}/out/**/orders/*.parquet'")
 
-    def dlt(label: str, script: str) -> Contender:
-        directory = write(job / label.replace(", ", "_"), {"load.py": script.replace("URL", url) + _DLT_RUN})
-        return Contender("dlt", directory, ["python", "load.py"], ("out", "work"), answer, label=label)
-
-    ours = Contender("pz", pz_project(job, files), ["pz", "run"], PZ_LEFTOVERS, answer)
-    return [ours, dlt("dlt, Arrow", _DLT_ARROW), dlt("dlt, rest_api", _DLT_REST)]
+    scripts = {"dlt, Arrow": DLT_PAGES + "resources = orders()", "dlt, rest_api": _DLT_REST}
+    return [
+        Contender("pz", pz_project(job, api_files(url)), ["pz", "run"], PZ_LEFTOVERS, answer),
+        *(dlt_load(job, script.replace("URL", url), answer, label) for label, script in scripts.items()),
+    ]
 
 
 JOBS = {"api": Job("Paged API to Parquet, 200k records", 2, paged_api)}

@@ -6,13 +6,12 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from benchmarks.environments import CHECKOUT
-from benchmarks.jobs import ORDERS
+from benchmarks.jobs import orders_query
 from benchmarks.measure import Contender, race
 from benchmarks.projects import pz_project
 
 _EXAMPLE = CHECKOUT / "examples/pz-feather"
 _LISTED = f"connectors: [{{package: pz-feather, path: {json.dumps(str(_EXAMPLE))}}}]\n"
-_COLUMNS = ", ".join(f"({sql})::{kind} AS {name}" for name, (kind, sql) in ORDERS.items())
 
 
 def _rows_moved(project: Path) -> list[int]:
@@ -24,7 +23,7 @@ def table(job: Path, bins: Mapping[str, Path], runs: int) -> Iterator[str]:
     files = {"connections.yml": "files: {connector: feather}\n"}
     for rows in (1000, 5_000_000):
         sink = f"sink('files', 'e{rows}', strategy: 'replace')"
-        files[f"pipelines/write_{rows}.sql"] = f"INSERT INTO {{{{ {sink} }}}} SELECT {_COLUMNS} FROM range({rows}) t(i)"
+        files[f"pipelines/write_{rows}.sql"] = f"INSERT INTO {{{{ {sink} }}}} {orders_query(rows)}"
         files[f"pipelines/read_{rows}.sql"] = f"FROM {{{{ source('files', 'e{rows}') }}}}"
         files[f"pipelines/configs/{rows}.yml"] = f"pipeline: read_{rows}\nmaterialization: view\n"
     projects = {

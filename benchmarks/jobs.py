@@ -1,4 +1,4 @@
-"""The jobs. Each prepares its data and one project per contender."""
+"""The jobs on whole projects, and the table of orders that most others move."""
 
 import random
 import shutil
@@ -10,6 +10,7 @@ from benchmarks.projects import (
     DBT_LEFTOVERS,
     PZ_LEFTOVERS,
     dbt_command,
+    dbt_external,
     dbt_project,
     dbt_sources,
     plain_sql,
@@ -30,22 +31,13 @@ ORDERS = {
     "gift": ("boolean", "hash(i + 6) % 2 = 0"),
     "note": ("varchar", "'order note ' || md5(i::varchar)[:30]"),
 }
-_DLT_SCRIPT = """
-import dlt
-from pyarrow import csv
-
-@dlt.resource(write_disposition="replace")
-def orders():
-    yield from csv.open_csv("../data/orders.csv", read_options=csv.ReadOptions(block_size=16 << 20))
-
-lake = dlt.destinations.filesystem("out")
-pipeline = dlt.pipeline("bench", destination=lake, dataset_name="lake", pipelines_dir="work")
-pipeline.run(orders(), loader_file_format="parquet")
-"""
+CONTRACT = "{" + ", ".join(f"{name}: '{kind}'" for name, (kind, _) in ORDERS.items()) + "}"
+TYPED = ", ".join(f"{name}::{kind}" for name, (kind, _) in ORDERS.items())
 
 
-def _external(file: str) -> str:
-    return f"{{{{ config(materialized='external', location='{file}') }}}}\n"
+def orders_query(count: int, first: int = 0) -> str:
+    values = ", ".join(f"({sql})::{kind} AS {name}" for name, (kind, sql) in ORDERS.items())
+    return f"SELECT {values} FROM range({first}, {first + count}) t(i)"
 
 
 def tiny(job: Path) -> list[Contender]:
@@ -60,9 +52,9 @@ def tiny(job: Path) -> list[Contender]:
     }
     for name, file in outputs.items():
         query = (sample / f"pipelines/{name}.sql").read_text().partition("}}\n")[2]
-        models[name] = _external(file) + query
+        models[name] = dbt_external(file) + query
     models["product_catalog"] = (
-        _external("product_catalog.csv") + "select * from {{ source('raw', 'products') }} order by id"
+        dbt_external("product_catalog.csv") + "select * from {{ source('raw', 'products') }} order by id"
     )
     schema = dbt_sources({name: f"../pz/data/{name}.csv" for name in ("orders", "customers", "products")})
     schema += "models:\n  - name: orders_enriched\n    columns:\n"
@@ -82,12 +74,13 @@ def tiny(job: Path) -> list[Contender]:
     ]
 
 
-def many(job: Path) -> tuple[Path, Path]:
-    """A seeded random graph of filters, joins and aggregates over one table of 100 rows."""
+def graph(job: Path, size: int) -> dict[str, str]:
+    """A seeded random graph of filters, joins and aggregates over one table of 100 rows, as a pz project's files."""
     write(job / "data", {"seed.csv": "id,grp,amount\n" + "".join(f"{n},{n % 7},{n * 3}\n" for n in range(100))})
     choose = random.Random(1)
-    queries = {}
-    for number in range(_PIPELINES):
+    contract = "{seed: {read: {columns: {id: bigint, grp: bigint, amount: bigint}}}}"
+    files = {"connections.yml": f"raw: {{connector: localfiles, root: ../data, entities: {contract}}}\n"}
+    for number in range(size):
         first, second = (f"{{{{ ref('m{choose.randrange(max(1, number))}') }}}}" for _ in range(2))
         forms = (
             f"select id, grp, amount + {number} as amount from {first} where amount >= 0",
@@ -97,14 +90,15 @@ def many(job: Path) -> tuple[Path, Path]:
             f"select a.id, a.grp, t.top - a.amount as amount from {first} as a join t using (grp)",
         )
         root = f"select id, grp, amount from {{{{ source('raw', 'seed') }}}} where id >= {number}"
-        queries[f"m{number}.sql"] = (root if number < 10 else choose.choice(forms)) + "\n"
-    contract = "{seed: {read: {columns: {id: bigint, grp: bigint, amount: bigint}}}}"
-    connections = {"connections.yml": f"raw: {{connector: localfiles, root: ../data, entities: {contract}}}\n"}
+        files[f"pipelines/m{number}.sql"] = (root if number < 10 else choose.choice(forms)) + "\n"
+    return files
+
+
+def many(job: Path) -> tuple[Path, Path]:
+    files = graph(job, _PIPELINES)
+    models = {name.replace("pipelines", "models"): sql for name, sql in files.items() if name.endswith(".sql")}
     sources = {"models/sources.yml": dbt_sources({"seed": "../data/seed.csv"})}
-    return (
-        pz_project(job, {**connections, **{f"pipelines/{name}": sql for name, sql in queries.items()}}),
-        dbt_project(job, {**sources, **{f"models/{name}": sql for name, sql in queries.items()}}),
-    )
+    return pz_project(job, files), dbt_project(job, sources | models)
 
 
 def compile_many(job: Path) -> list[Contender]:
@@ -143,37 +137,12 @@ def orders_csv(job: Path) -> str:
     """Writes the file, and returns its contract."""
     data = job / "data/orders.csv"
     data.parent.mkdir(parents=True, exist_ok=True)
-    values = ", ".join(f"({sql})::{kind} AS {name}" for name, (kind, sql) in ORDERS.items())
-    rows(f"COPY (SELECT {values} FROM range(2000000) t(i)) TO '{data}'")
-    return "{" + ", ".join(f"{name}: '{kind}'" for name, (kind, _) in ORDERS.items()) + "}"
-
-
-def csv_to_parquet(job: Path) -> list[Contender]:
-    columns = orders_csv(job)
-    copy = "INSERT INTO {{ sink('lake', 'orders', strategy: 'replace') }}\n"
-    pz = pz_project(
-        job, {"pipelines/orders.sql": f"{copy}select * from {{{{ source('raw', 'orders', columns: {columns} ) }}}}"}
-    )
-    model = _external("orders.parquet") + "select * from {{ source('raw', 'orders') }}"
-    dbt = dbt_project(
-        job, {"models/orders.sql": model, "models/sources.yml": dbt_sources({"orders": "../data/orders.csv"})}
-    )
-
-    def answer(directory: Path) -> object:
-        typed = ", ".join(f"{name}::{kind}" for name, (kind, _) in ORDERS.items())
-        files = [str(file) for file in directory.rglob("*.parquet") if not file.is_relative_to(directory / "work")]
-        return rows(f"SELECT count(*), sum(hash({typed})) FROM read_parquet({files})")
-
-    return [
-        Contender("pz", pz, ["pz", "run"], PZ_LEFTOVERS, answer),
-        Contender("dlt", write(job / "dlt", {"load.py": _DLT_SCRIPT}), ["python", "load.py"], ("out", "work"), answer),
-        Contender("dbt", dbt, dbt_command("run"), (*DBT_LEFTOVERS, "orders.parquet"), answer),
-    ]
+    rows(f"COPY ({orders_query(2_000_000)}) TO '{data}'")
+    return CONTRACT
 
 
 JOBS = {
     "tiny": Job("Tiny project", 5, tiny),
     "compile": Job("Compile 1,000 pipelines", 6, compile_many),
     "run": Job("Run 1,000 small pipelines", 8, run_many),
-    "csv": Job("CSV to Parquet, 2M rows", 2, csv_to_parquet),
 }

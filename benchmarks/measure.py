@@ -7,7 +7,7 @@ import subprocess
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from benchmarks.environments import NO_TELEMETRY
 
@@ -20,6 +20,10 @@ with open(sys.argv[1], "w") as out:
     print(time.perf_counter() - began, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024), file=out)
 sys.exit(os.waitstatus_to_exitcode(status))
 """
+
+_OUTCLASSED = 2
+Role = Literal["rival", "floor", "aside"]
+"""Of those after the first: what the target is set against, the bare engine or driver, or only there to compare."""
 
 
 class Contender(NamedTuple):
@@ -37,6 +41,8 @@ class Contender(NamedTuple):
     first: Sequence[str] = ()
     """A command that runs once, untimed, before the race."""
     reset: Callable[[], None] = lambda: None
+    role: Role = "rival"
+    exit_code: int = 0
 
     @property
     def name(self) -> str:
@@ -46,7 +52,7 @@ class Contender(NamedTuple):
 class Job(NamedTuple):
     title: str
     target: float
-    """For the fastest other contender's time over the first one's."""
+    """For the fastest rival's time over the first contender's."""
     prepare: Callable[[Path], list[Contender]]
 
 
@@ -84,19 +90,22 @@ def once(contender: Contender, bins: Mapping[str, Path]) -> Measure:
         done = subprocess.run(
             command, cwd=contender.directory, env=os.environ | NO_TELEMETRY | own, stdout=output, stderr=output
         )
-    if done.returncode:
+    if done.returncode != contender.exit_code:
         raise SystemExit(f"{contender.tool} failed; see {log}")
     return Measure(*map(float, reading.read_text().split()))
 
 
 def race(contenders: Sequence[Contender], bins: Mapping[str, Path], runs: int) -> dict[str, Measure]:
-    """The medians. The order alternates from round to round."""
+    """The medians. The order alternates from round to round. A rival that another outclasses is timed only once."""
     taken: dict[str, list[Measure]] = {contender.name: [] for contender in contenders}
     for contender in (contender for contender in contenders if contender.first):
         once(contender._replace(command=contender.first, reset=lambda: None), bins)
+    rivals, running = [each.name for each in contenders[1:] if each.role == "rival"], list(contenders)
     for round_number in range(runs):
-        for contender in contenders[:: -1 if round_number % 2 else 1]:
+        for contender in running[:: -1 if round_number % 2 else 1]:
             taken[contender.name].append(once(contender, bins))
+        best = {name: min(taken[name]).seconds for name in rivals}
+        running = [each for each in running if best.get(each.name, 0) <= _OUTCLASSED * min(best.values(), default=0)]
     answers = {contender.name: contender.answer(contender.directory) for contender in contenders}
     expected = answers[contenders[0].name]
     if not expected or any(answer != expected for answer in answers.values()):

@@ -6,9 +6,9 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from benchmarks.jobs import ORDERS, orders_csv
+from benchmarks.jobs import ORDERS, orders_csv, orders_query
 from benchmarks.measure import Contender, Job
-from benchmarks.projects import PZ_LEFTOVERS, pz_project, rows, write
+from benchmarks.projects import LOCAL, PZ_LEFTOVERS, pz_project, rows, write
 from tests import objects, servers
 
 _FILES = 8
@@ -64,8 +64,7 @@ def _dlt(job: Path, bucket: Any, script: str) -> Path:
 
 
 def _pz(job: Path, bucket: Any, sql: str) -> Path:
-    local = "raw: {connector: localfiles, root: ../data}\nlake: {connector: localfiles, root: out}\n"
-    return pz_project(job, {"connections.yml": local + bucket.yaml("s3", retry=None), "pipelines/orders.sql": sql})
+    return pz_project(job, {"connections.yml": LOCAL + bucket.yaml("s3", retry=None), "pipelines/orders.sql": sql})
 
 
 def _digest(folder: Path, columns: Sequence[str]) -> object:
@@ -102,9 +101,9 @@ def csv_to_s3(job: Path) -> list[Contender]:
 def narrow_select(job: Path) -> list[Contender]:
     bucket, file = objects.S3(_port()).create(), job / "part.parquet"
     job.mkdir(parents=True, exist_ok=True)
-    values, size = ", ".join(f"({sql})::{kind} AS {name}" for name, (kind, sql) in ORDERS.items()), 2_000_000 // _FILES
+    size = 2_000_000 // _FILES
     for number in range(_FILES):
-        rows(f"COPY (SELECT {values} FROM range({number * size}, {(number + 1) * size}) t(i)) TO '{file}'")
+        rows(f"COPY ({orders_query(size, number * size)}) TO '{file}'")
         bucket.put(f"orders/{number}.parquet", file.read_bytes())
     sql = "INSERT INTO {{ sink('lake', 'orders', strategy: 'replace') }}\n"
     sql += f"select {', '.join(_NARROW)} from {{{{ source('s3', 'orders', path: 'orders/*.parquet') }}}}"

@@ -2,21 +2,27 @@
 
 import re
 import shutil
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 import duckdb
 
+from benchmarks.measure import Contender
+
 PZ_LEFTOVERS = (".pz", "out")
 DBT_LEFTOVERS = ("target", "logs", "bench.duckdb")
-_PZ = {
-    "project.yml": "name: bench\nversion: 1\n",
-    "connections.yml": "raw: {connector: localfiles, root: ../data}\nlake: {connector: localfiles, root: out}\n",
-}
+LAKE = "lake: {connector: localfiles, root: out}\n"
+LOCAL = "raw: {connector: localfiles, root: ../data}\n" + LAKE
+_PZ = {"project.yml": "name: bench\nversion: 1\n", "connections.yml": LOCAL}
 _DBT = {
     "dbt_project.yml": "name: bench\nprofile: bench\nmodels: {bench: {+materialized: table}}\n",
     "profiles.yml": "bench: {target: dev, outputs: {dev: {type: duckdb, path: bench.duckdb, threads: 4}}}\n",
 }
+_DLT_RUN = """
+lake = dlt.destinations.filesystem("out")
+pipeline = dlt.pipeline("bench", destination=lake, dataset_name="lake", pipelines_dir="work")
+pipeline.run(resources, write_disposition="replace", loader_file_format="parquet")
+"""
 
 
 def write(directory: Path, files: Mapping[str, str]) -> Path:
@@ -33,6 +39,28 @@ def pz_project(job: Path, files: Mapping[str, str]) -> Path:
 
 def dbt_project(job: Path, files: Mapping[str, str]) -> Path:
     return write(job / "dbt", {**_DBT, **files})
+
+
+def dbt_external(location: str, options: str = "") -> str:
+    return f"{{{{ config(materialized='external', location='{location}', options={{{options}}} ) }}}}\n"
+
+
+def dlt_load(job: Path, script: str, answer: Callable[[Path], object], label: str = "") -> Contender:
+    """The script defines `resources`, which go to Parquet files under out/lake."""
+    directory = write(job / (label.replace(", ", "_") or "dlt"), {"load.py": f"import dlt\n{script}{_DLT_RUN}"})
+    return Contender("dlt", directory, ["python", "load.py"], ("out", "work"), answer, label=label)
+
+
+def bare_duckdb(job: Path, sql: str, answer: Callable[[Path], object]) -> Contender:
+    """The same version as pz's, in memory."""
+    script = "import duckdb, os\nos.mkdir('out')\nduckdb.connect().execute(open('job.sql').read())\n"
+    directory = write(job / "floor", {"job.py": script, "job.sql": sql})
+    return Contender("pz", directory, ["python", "job.py"], ("out",), answer, label="DuckDB", role="floor")
+
+
+def copying(sink: str, source: str, columns: str = "*") -> str:
+    """A pipeline, from the arguments of its two calls."""
+    return f"INSERT INTO {{{{ sink({sink}, strategy: 'replace') }}}}\nselect {columns} from {{{{ source({source} ) }}}}"
 
 
 def dbt_command(verb: str, *more: str) -> list[str]:

@@ -6,10 +6,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from benchmarks import stores
-from benchmarks.measure import Contender, Job
+from benchmarks.measure import Contender, Job, Role
 from benchmarks.projects import PZ_LEFTOVERS, pz_project, rows, write
 
 ROWS = 1_000_000
+_Build = Callable[[str], tuple[Path, list[str], list[str]]]
+"""From the target's schema to a directory, the command that first fills the target, and the one to time."""
 _DLT_SOURCES = {
     "csv": "dlt.resource(csv.open_csv({url!r}, read_options=csv.ReadOptions(block_size=16 << 20)), name='orders')",
     "database": "sql_table({client!r}, table=TABLE, backend='connectorx', chunk_size=100_000,"
@@ -90,11 +92,11 @@ def _contenders(job: Path, source: End, target: End, changes: End | None = None)
     merge, timed = changes is not None, changes or source
     how = "strategy: 'merge', keys: ['id']" if merge else "strategy: 'replace'"
 
-    def contender(tool: str, label: str, build: Callable[[str], tuple[Path, list[str], list[str]]]) -> Contender:
+    def contender(tool: str, label: str, build: _Build, role: Role = "rival") -> Contender:
         schema = f"to_{job.name}_{label.replace(', ', '_') or tool}"
         directory, first, command = build(schema)
         if target.kind == "parquet":
-            return Contender(tool, directory, command, (*PZ_LEFTOVERS, "work"), _in_parquet, label=label)
+            return Contender(tool, directory, command, (*PZ_LEFTOVERS, "work"), _in_parquet, label=label, role=role)
         database = stores.server(target.kind)
         database(f"CREATE SCHEMA {schema}")
         undo = [f"DELETE FROM {schema}.orders WHERE id >= {ROWS}", "VACUUM ANALYZE", "CHECKPOINT"]
@@ -105,9 +107,9 @@ def _contenders(job: Path, source: End, target: End, changes: End | None = None)
         def reset() -> None:
             database(*undo if target.kind == "postgres" else ["DO 0"])
 
-        return Contender(tool, directory, command, (".pz",), answer, label=label, first=first, reset=reset)
+        return Contender(tool, directory, command, (".pz",), answer, label=label, first=first, reset=reset, role=role)
 
-    def pz(options: str, home: Path) -> Callable[[str], tuple[Path, list[str], list[str]]]:
+    def pz(options: str, home: Path) -> _Build:
         def build(schema: str) -> tuple[Path, list[str], list[str]]:
             first = pz_transfer(home / "first", source, target, f"{schema}.orders", options)
             return (
@@ -140,9 +142,9 @@ def _contenders(job: Path, source: End, target: End, changes: End | None = None)
 
     found = [contender("pz", "", pz(how, job)), contender("dlt", "", dlt), contender("sling", "", sling)]
     if target.kind == "postgres" and not merge:
-        found.append(contender("pz", "pz, truncate", pz(f"{how}, truncate: true", job / "truncate")))
+        found.append(contender("pz", "pz, truncate", pz(f"{how}, truncate: true", job / "truncate"), "aside"))
     if source.kind != "csv":
-        found.append(contender("pz", "drivers", floor))
+        found.append(contender("pz", "drivers", floor, "floor"))
     return found
 
 

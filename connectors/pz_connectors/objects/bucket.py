@@ -46,4 +46,5 @@ class Bucket(NamedTuple):
             # Transient only from here on: the request would fail again, but the node may start over.
             message = f"{self.at.url(entry.key)} changed while it was being read"
             raise ConnectorError(Code.FILE_CHANGED, message, "run again once it is complete", Transient())
+        self.pace.transferred(len(data))
         return data

@@ -75,6 +75,8 @@ class Pace(Protocol):
 
     def checkpoint(self) -> None: ...
 
+    def transferred(self, size: int) -> None: ...
+
 
 class Unpaced:
     """For requests outside a node, or after it was told to stop."""
@@ -88,6 +90,9 @@ class Unpaced:
         return action()
 
     def checkpoint(self) -> None:
+        pass
+
+    def transferred(self, size: int) -> None:
         pass
 
 
@@ -122,7 +127,8 @@ def refusal(url: str, status: int, said: str, cause: Cause | None, retry_after: 
         return ConnectorError(Code.REFUSED_BY_SERVER, message, "create the bucket or container, or correct its name")
     if cause == "busy" or status in (408, 429, 500, 502, 503, 504):
         wait = int(retry_after) * 1000 if retry_after and re.fullmatch("[0-9]{1,6}", retry_after) else 0
-        return ConnectorError(Code.REFUSED_BY_SERVER, message, "try again later, or set `rate_limit`", Transient(wait))
+        transient = Transient(wait, throttled=status in (429, 503))  # Both stores ask for fewer requests with a 503.
+        return ConnectorError(Code.REFUSED_BY_SERVER, message, "try again later, or set `rate_limit`", transient)
     code, hint = {
         403: (Code.PERMISSION_DENIED, "check the credentials, and what they may do there"),
         404: (Code.FILE_MISSING, "check the path and `endpoint`"),

@@ -36,7 +36,9 @@ class _Outgoing:
         bucket = self._bucket
         with self._lock:
             self.upload = self.upload or bucket.ask(bucket.client.begin, bucket.at.key(self.final), self._token)
-        return bucket.ask(bucket.client.send, self.upload, number, data)
+        part = bucket.ask(bucket.client.send, self.upload, number, data)
+        bucket.pace.transferred(len(data))
+        return part
 
     def add(self, workers: Workers, data: bytes) -> None:
         self.parts.append(workers.submit(partial(self._send, len(self.parts) + 1, data)))

@@ -283,3 +283,10 @@ def test_wildcards_skip_what_spark_keeps_beside_its_output(on, s3):
     far = on(s3)
     assert len(far.reading("path: 's/**'").run().rows("t")) == 2
     assert len(far.reading("path: 's/_t*/*/*'").run().rows("t")) == 1
+
+
+def test_the_results_count_bytes_and_throttling(far, store):
+    store.put("a.csv", b"id\n1\n")
+    store.relay.cue("^GET .*a.csv", refuse(*store.BUSY))
+    remote = far.reading("path: 'a.csv'").run().ok().nodes["src_far__e"].work.remote
+    assert (remote.wire_bytes, remote.throttled) == (5, 1)

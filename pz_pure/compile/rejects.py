@@ -5,9 +5,10 @@ from collections.abc import Iterator, Mapping
 from pz_pure.codes import Code
 from pz_pure.compile.calls import Calls
 from pz_pure.compile.graph import reachable
-from pz_pure.compile.manifest import Check, Node, Pipeline, SinkWrite, SourceLoad
+from pz_pure.compile.manifest import Check, Manifest, Node, Pipeline, SinkWrite, SourceLoad
 from pz_pure.problems import Problem, suggest
 from pz_pure.project.model import CheckRule
+from pz_pure.sqltext import fold, named_tables, rejects_table
 
 
 def sieves_of(nodes: Mapping[str, Node]) -> dict[str, tuple[tuple[str, CheckRule], ...]]:
@@ -35,6 +36,14 @@ def unknown_rejects(calls: Mapping[str, Calls], nodes: Mapping[str, Node]) -> It
             hint = suggest(label, [*calls, *(load.key for load in loads.values())], "correct the name")
             message = f"rejects() names {label}, which is neither a pipeline nor a source that one reads"
             yield Problem(Code.BAD_REFERENCE, message, at, hint)
+
+
+def is_routed(manifest: Manifest, name: str) -> bool:
+    """Whether the node's rejects reach a sink."""
+    table, nodes = fold(rejects_table(name)), manifest.nodes
+    children = ((child, nodes[child].work) for child in manifest.children[name])
+    readers = [child for child, work in children if isinstance(work, Pipeline) and table in named_tables(work.sql)]
+    return any(nodes[each].kind == "SinkWrite" for each in reachable(readers, manifest.children.__getitem__))
 
 
 def row_parents(node: Node) -> list[str]:

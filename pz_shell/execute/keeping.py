@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 from pz_pure.artifacts.events import Notice
 from pz_pure.codes import Code
+from pz_pure.compile.manifest import Manifest
+from pz_pure.compile.rejects import is_routed
 from pz_pure.samples.marks import Marks
 from pz_pure.sqltext import staged
 from pz_shell.execute.job import Job
@@ -20,6 +22,9 @@ class Keeper(NamedTuple):
     env: str
     marks: Marks
     mask: Callable[[str], str]
+    manifest: Manifest
+    state_is_remote: bool
+    """The machine may then be one that starts empty."""
 
     def keep(self, job: Job, rows: int) -> None:
         from pz_shell.store import rejects
@@ -32,5 +37,7 @@ class Keeper(NamedTuple):
                 hidden = self.marks[name].hidden([column.name for column in staging.columns(f"FROM {staged(name)}")])
                 rejects.store(self.folder, staging, run_id, name, hidden, self.mask)
             where = f"see `pz rejects {name} --run {run_id}{self.env and f' --env {self.env}'}`"
+            if self.state_is_remote and not is_routed(self.manifest, name):
+                where += "; they are only on this machine's disk, so send them to a sink with rejects()"
         first = examples(staging, name, 1)[0].summary
         job.emit(Notice("warning", f"{Code.ROWS_REJECTED}: {name} rejected {rows} row(s), first {first}; {where}"))

@@ -1,6 +1,7 @@
 """Brings a node's rejected rows into staging. Nothing here outlasts the run."""
 
 from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
 
 from pz_connectors.abi import ConnectorError, SqlError
 from pz_pure.codes import Code
@@ -13,10 +14,12 @@ from pz_pure.sqltext import fold, rejects_table, staged
 from pz_pure.state.entries import RowSet
 from pz_pure.state.marks import Mark, cursor_type_of, parse_mark
 from pz_pure.state.slices import Measured
-from pz_shell.execute.job import Job
 from pz_shell.workbench.protocol import Session
 
-Keep = Callable[[Job, int], None]
+if TYPE_CHECKING:
+    from pz_shell.execute.job import Job
+
+Keep = Callable[["Job", int], None]
 """Stores for good the rejects of a job's node, of which there are so many."""
 
 

@@ -298,6 +298,8 @@ class Run:
         with closing(workbench.session()) as session:
             session.create_view(MARKS, marks_sql(marks))
         kept_in = ready.store.rejects if ready.request.verb == "run" else None
+        mask, is_remote = ready.connections.mask, type(ready.store) is not LocalStore
+        keeper = Keeper(kept_in, watch.run_id, bool(ready.retry_of), env, marks, mask, self._manifest, is_remote)
         memory = Memory(
             watch.run_id,
             ready.request,
@@ -311,7 +313,7 @@ class Run:
             self._spools(),
             ready.resumption.doubts,
             env,
-            Keeper(kept_in, watch.run_id, bool(ready.retry_of), env, marks, ready.connections.mask).keep,
+            keeper.keep,
         )
         around = Surroundings(
             memory,

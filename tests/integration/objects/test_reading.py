@@ -12,6 +12,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from tests.objects import hang_up, refuse
+from tests.quarantine import ON, stored
 from tests.support import query
 
 GROUP = 20_000
@@ -290,3 +291,14 @@ def test_the_results_count_bytes_and_throttling(far, store):
     store.relay.cue("^GET .*a.csv", refuse(*store.BUSY))
     remote = far.reading("path: 'a.csv'").run().ok().nodes["src_far__e"].work.remote
     assert (remote.wire_bytes, remote.throttled) == (5, 1)
+
+
+def test_a_bad_row_is_quarantined_and_an_outage_is_not(on, s3):
+    s3.write({"a.csv": "id\n1\nx\n", "a.parquet": parquet({"id": [1.0, 2.5], "unused": ["a", "b"]})})
+    far, options = on(s3), ON + ", columns: {id: 'int'}, path: "
+    for name, line, record in (("a.csv", 3, "x"), ("a.parquet", 2, '{"id":"2.5","unused":"b"}')):
+        assert far.reading(options + repr(name)).run().rows("t") == [("1",)]
+        newest = stored(far.project, "far.e")[0]
+        assert (newest.place, newest.record) == (f"s3://{s3.name}/{name}:{line}", record)
+    s3.relay.cue(r"^GET .*a\.parquet", refuse(*s3.DENIED), times=99)
+    assert "PZ0531" in far.project.run().error() and len(stored(far.project, "far.e")) == 2

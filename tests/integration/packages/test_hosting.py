@@ -16,6 +16,7 @@ from pz_shell.api.connectors import specs_at
 from pz_shell.execute.lone import lone_job
 from tests.integration import test_connectors, test_resilience
 from tests.packages import processes_in
+from tests.quarantine import ON, places
 from tests.support import wait_for
 
 # What holds for the toy connector inside pz must hold for the restored one, which takes its place here.
@@ -244,3 +245,9 @@ def test_a_restored_connector_passes_the_suite_in_both_tiers(project):
 def test_a_connector_that_only_reads_is_tested_on_a_sample(project):
     project.write({"test.yml": "sample: e\n"})
     assert "4 passed, 0 failed" in project.pz("connector", "test", "flood", "--config", "test.yml").stdout
+
+
+def test_a_connector_sets_rows_aside(project):
+    project.append("connections.yml", "mirror: {connector: mirror}\n").write({"e.csv": "id\n1\nx\n2,2\n"})
+    run = project.sql(f"from <source('mirror', 'e', path: 'e.csv', {ON}, columns: {{id: 'int'}} )>")
+    assert run.rows("t") == [("1",)] and places(project, "mirror.e") == [(3, "x"), (4, "2,2")]

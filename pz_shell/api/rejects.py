@@ -17,6 +17,7 @@ from pz_pure.samples.marks import Marked
 from pz_pure.samples.privacy import redactions, secrets_of
 from pz_pure.sqltext import fold, identifier
 from pz_shell.api.compiling import Workspace, load_project
+from pz_shell.execute.connections import close_hosted
 from pz_shell.store.local import LocalStore
 from pz_shell.store.rejects import Batch, batches
 from pz_shell.workbench.protocol import Session
@@ -63,6 +64,8 @@ def show_rejects(
     name = source_table(*node.split(".", 1)) if "." in node else node
     project = load_project(workspace).value_or(None)
     manifest = project and compile_project(project, workspace.environ, RunConstants()).value_or(None)
+    if manifest:
+        close_hosted(manifest)
     marks = redactions({}, project, manifest).get(fold(name), [])
     mask = Masker(secrets_of(project, workspace.environ) if project else (), {})
     rows: list[Reject] = []

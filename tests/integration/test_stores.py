@@ -119,6 +119,16 @@ def test_state_outlives_the_folder(shop):
     assert "no watermark state" in shop.pz("state", "show").stdout
 
 
+@pytest.mark.parametrize("shop", ["http"], indirect=True)
+def test_rejects_that_no_sink_takes_are_said_to_be_local(shop):
+    read = "source('raw', 'e', on_error: 'quarantine')"
+    shop.write({"pipelines/t.sql": SQL.replace("source('raw', 'e')", read), "data/e.csv": "id\n1\n2\n3,3\n"})
+    assert "only on this machine's disk" in shop.pz("run").stdout
+    routed = "INSERT INTO {{ sink('lake', 'bad', duplicates: 'accept') }} from {{ rejects('raw', 'e') }}"
+    said = shop.append("data/e.csv", "4,4\n").write({"pipelines/r.sql": routed}).pz("run").stdout
+    assert "rejected 1 row(s)" in said and "disk" not in said and shop.written("bad", "record") == ["4,4"]
+
+
 @IN_DATABASE
 def test_a_retry_on_another_machine_repeats_no_append(shop):
     second = "INSERT INTO {{ sink('lake', 'f', duplicates: 'accept') }} select id, {} as x from {{ ref('t') }}"

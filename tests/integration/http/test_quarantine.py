@@ -45,3 +45,15 @@ def test_an_echoed_secret_is_not_shown(project, api):
     env = {"KEY": "s3cr3t-token"}
     said = project.pz("run", env=env).stdout + project.pz("rejects", "api.e", env=env).stdout
     assert "s3cr3t" not in said and "bad key ***" in said
+
+
+def test_an_item_is_as_private_as_its_record(project, api):
+    api.cues = [{"data": [{"id": "hush"}]}, {"data": [{"id": 1}, {"id": "x"}]}]
+    each = {"path": "/users", "items": "/data", "fields": {"user": "/id"}}
+    columns = {"id": "bigint", "user": {"type": "varchar", "redact": True}}
+    api.connect(project, {"path": "/e/{{ item.user }}", "for_each": each, "columns": columns, "on_error": "quarantine"})
+    project.write({"pipelines/r.sql": "from {{ rejects('api', 'e') }}"})
+    said = project.pz("run", "--all").stdout + project.pz("rejects", "api.e").stdout
+    said += project.pz("preview", "r", "--run", "latest").stdout
+    said += project.pz("staging", "query", "--run", "latest", "--sql", f'from staging."rejects:{NODE}"').stdout
+    assert "hush" not in said and said.count("is not exactly") == 4

@@ -1,5 +1,6 @@
 """TPC-H as 22 pipelines from Parquet to Parquet, each with a check, beside dbt-duckdb, SQLMesh and bare DuckDB."""
 
+from decimal import Decimal
 from pathlib import Path
 
 from benchmarks.measure import Contender, Job
@@ -23,10 +24,14 @@ model_defaults: {dialect: duckdb, kind: FULL, start: 2026-01-01}
 _SQLMESH_PLAN = ["sqlmesh", "plan", "--auto-apply", "--no-prompts", "--skip-tests", "--skip-linter", "--no-diff"]
 
 
+def _rounded(value: object) -> object:
+    return f"{float(value):.9e}" if isinstance(value, float | Decimal) else value
+
+
 def answers(directory: Path) -> object:
-    """A sum of doubles depends on the order of its terms, so they are compared to ten digits."""
+    """To ten digits: a sum of doubles depends on its order, and DuckDB alone writes a sum of integers as a double."""
     files = sorted(directory.glob("out/**/q*.parquet"), key=lambda file: file.name)
-    found = [[[f"{v:.9e}" if isinstance(v, float) else v for v in row] for row in rows(f"FROM '{f}'")] for f in files]
+    found = [[[_rounded(v) for v in row] for row in rows(f"FROM '{f}'")] for f in files]
     return len(found) == 22 and [sorted(table, key=str) for table in found]
 
 

@@ -1,29 +1,28 @@
-"""CSV and TSV. DuckDB parses the rows, with its sniffer off and every column as text.
+"""CSV and TSV. pz finds the header and the delimiter, and DuckDB parses the rows.
 
 A file that DuckDB would refuse or misread, such as one with mixed line ends, is checked record by record and read
 from a tidy copy.
 """
 
-import mmap
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import NamedTuple
 
 from pz_connectors.abi import ConnectorError, Context, SqlError
+from pz_connectors.files.csv_rows import USUAL_RECORD, BundleReader, CsvReader
 from pz_connectors.files.header import DELIMITERS, Dialect, Header, column_names, find_dialect
+from pz_connectors.files.quotes import quotes_in
 from pz_connectors.files.records import Record, lines_of, records, too_long
 from pz_connectors.files.rejects import Tolerance
+from pz_connectors.files.siblings import bundle_of, is_model, rows_like
 from pz_connectors.files.tables import (
     ENCODING_HINT,
     DataFile,
     Field,
     Table,
     check_width,
-    ordinality,
-    path_list,
     plain_text,
 )
 from pz_pure import limits
@@ -32,64 +31,51 @@ from pz_pure.columns.infer import Habits, point_by_default
 from pz_pure.columns.shapes import Shape, shape_of
 from pz_pure.options import Options
 from pz_pure.problems import listed
-from pz_pure.sqltext import literal
 
 HEAD_LINES = 120
 UNPAIRED = "a quote is never closed, or text follows a closing quote"
 _HEAD_BYTES = 2**20
-_USUAL_RECORD = 2 * 2**20
-_BUFFER = 16 * 2**20
-
-
-class CsvReader(NamedTuple):
-    fields: tuple[Field, ...]
-    habits: Habits
-    delimiter: str
-    width: int
-    skip: int = 1
-    tidy: bool = True
-    empty_is_null: bool = True
-    """Only so does DuckDB tell `""` from nothing, but it then forgives a surplus field. Counting comes first."""
-    longest: int = _USUAL_RECORD
-    parallel: bool = True
-
-    def call(self, paths: Sequence[Path]) -> str:
-        columns = ", ".join(f"c{index}: 'VARCHAR'" for index in range(self.width))
-        null = "''" if self.empty_is_null else "chr(10)"
-        return (
-            f"read_csv({path_list(paths)}, columns = {{{columns}}}, delim = {literal(self.delimiter)},"
-            f""" skip = {self.skip}, header = false, auto_detect = false, quote = '"', escape = '"',"""
-            f" nullstr = {null}, allow_quoted_nulls = false, strict_mode = true, hive_partitioning = false,"
-            f" compression = 'none', parallel = {self.parallel}, max_line_size = {self.longest},"
-            f" buffer_size = {max(_BUFFER, 2 * self.longest)})"
-        )
-
-    def rows(self, paths: Sequence[Path], cells: Mapping[int, bool], numbered: bool) -> str:
-        named, items = len(self.fields), ""
-        # An empty row, or a value after the last column, sends the file to be checked. Each cell looks for the first
-        # only when it is empty itself, which costs a tenth of what a WHERE clause would.
-        irregular = "error('the file has an irregular row')"
-        filled = " OR ".join(f"c{n} >= '!'" for n in range(min(named, 8)))
-        for n in cells:
-            value = f"c{n}" if self.empty_is_null else f"nullif(c{n}, '')"
-            checked = f"CASE WHEN c{n} >= '!' THEN c{n} WHEN {filled} THEN {value} ELSE {irregular} END"
-            items += f", {value if self.tidy else checked} AS c{n}"
-        spare = " AND ".join(f"coalesce(c{n}, '') = ''" for n in range(named, self.width))
-        where = f" WHERE CASE WHEN {spare} THEN true ELSE {irregular} END" if spare else ""
-        number, clause = ordinality(numbered)
-        return f"SELECT file_index{items}{number} FROM {self.call(paths)}{clause}{where}"
+_MANY_FILES = 16
 
 
 def open_delimited(
-    file: DataFile,
+    files: Sequence[DataFile],
     tabs: bool,
     options: Options,
     contract: Sequence[str],
     habits: Habits,
     context: Context,
     tolerance: Tolerance | None = None,
-) -> Table:
-    path = plain_text(file, options.text("encoding"), context)
+) -> list[Table]:
+    """A file that is plainly like the one before it takes that one's dialect, which spares most of the work."""
+    paths = [plain_text(file, options.text("encoding"), context) for file in files]
+    tables: list[Table] = []
+    model: tuple[Dialect, CsvReader] | None = None
+    for file, path in zip(files, paths, strict=True):
+        context.checkpoint()
+        if model and rows_like(path, model[0]) is not None:
+            tables.append(_table(file, path, *model, context, tolerance))
+            continue
+        dialect = _dialect(file, path, tabs, options, contract, habits)
+        header, own = dialect.header, habits
+        if dialect.delimiter != "," or any('"' in row.raw for row in header.body):
+            shapes = shape_of(field for row in header.body for field in row.fields)
+            own = habits._replace(point_by_default=point_by_default(dialect.delimiter, shapes))
+        fields = fields_of(file, header, context)
+        reader = CsvReader(fields, own, dialect.delimiter, header.width, header.record.line, False, False)
+        model = (dialect, reader) if own == habits and is_model(dialect) else None
+        if model and not tables and len(files) >= _MANY_FILES and (bundle := bundle_of(paths, dialect, context)):
+            # Without their identities they land, as they must: the bundle is gone when the node ends.
+            every, copied = BundleReader(reader, paths, bundle), (each._replace(identity=None) for each in files)
+            pairs = zip(copied, paths, strict=True)
+            return [_table(*pair, dialect, reader, context, tolerance)._replace(reader=every) for pair in pairs]
+        tables.append(_guarded(_table(file, path, dialect, reader, context, tolerance), reader, dialect, context))
+    return tables
+
+
+def _dialect(
+    file: DataFile, path: Path, tabs: bool, options: Options, contract: Sequence[str], habits: Habits
+) -> Dialect:
     skipped = options.integer("skip_lines") or 0
     lines: list[str] = []
     size, whole = 0, True
@@ -112,9 +98,13 @@ def open_delimited(
         raise ConnectorError(
             Code.AMBIGUOUS_FILE, f"{file.name}:{header.record.line}: the text is not UTF-8", ENCODING_HINT
         )
-    if dialect.delimiter != "," or any('"' in row.raw for row in header.body):
-        shapes = shape_of(field for row in header.body for field in row.fields)
-        habits = habits._replace(point_by_default=point_by_default(dialect.delimiter, shapes))
+    return dialect
+
+
+def _table(
+    file: DataFile, path: Path, dialect: Dialect, reader: CsvReader, context: Context, tolerance: Tolerance | None
+) -> Table:
+    header = dialect.header
 
     def body() -> Iterator[Record]:
         start = header.record.line
@@ -128,30 +118,34 @@ def open_delimited(
         rows = (record for record in body() if not record.is_empty or header.named == 1)
         return f"{file.name}:{next(islice(rows, row - 1, None)).line}"
 
-    reader = CsvReader(
-        fields_of(file, header, context), habits, dialect.delimiter, header.width, header.record.line, False
-    )
     table = Table(file, path, reader, place, partial(sample_of, header))
     tidied = partial(tidy_copy, table, reader, lambda: _checked(file, dialect, body(), context), context)
     if tolerance:
         from pz_connectors.files.sieve import sieved
 
         tidied = partial(sieved, table, reader, dialect, tolerance, context)
-    if dialect.padded or not _opens_plainly(list(islice(lines_of(path, file.name), header.record.line + 1)), header):
+    return table._replace(repaired=tidied)
+
+
+def _guarded(table: Table, reader: CsvReader, dialect: Dialect, context: Context) -> Table:
+    """The table as DuckDB can read it without misreading it."""
+    header, path, tidied = dialect.header, table.path, table.repaired
+    assert tidied
+    head = list(islice(lines_of(path, table.file.name), header.record.line + 1))
+    if dialect.padded or not _opens_plainly(head, header):
         return tidied()
-    strict = reader._replace(empty_is_null=False)
-    loose_quote, quoted_empty = _contains(path, (f'{dialect.delimiter} "'.encode(), b'""'), context)
-    if loose_quote:  # DuckDB would take it for an opening quote.
+    quotes = quotes_in(path, dialect.delimiter, context.checkpoint)
+    if quotes.loose:
         return tidied()
-    if header.width > 1 and not quoted_empty:
-        return table._replace(reader=strict, repaired=tidied)
+    if header.width > 1 and not quotes.empty:
+        return table
     try:
-        context.sql.rows(f"SELECT count(*) FROM {strict.call([path])}")
+        context.sql.rows(f"SELECT count(*) FROM {reader.call([path])}")
     except SqlError as error:
         if error.kind != "input":
             raise
         return tidied()
-    return table._replace(repaired=tidied)
+    return table._replace(reader=reader._replace(empty_is_null=True))
 
 
 def _opens_plainly(lines: list[str], header: Header) -> bool:
@@ -188,7 +182,7 @@ def tidy_copy(table: Table, reader: CsvReader, rows: Callable[[], Iterable[str]]
             longest = max(longest, out.write(f"{row}\n".encode()))
             one_line_each = one_line_each and "\n" not in row and "\r" not in row
     tidy = CsvReader(reader.fields, reader.habits, reader.delimiter, len(reader.fields), parallel=one_line_each)
-    return table._replace(path=path, reader=tidy._replace(longest=max(_USUAL_RECORD, longest + 16)))
+    return table._replace(path=path, reader=tidy._replace(longest=max(USUAL_RECORD, longest + 16)))
 
 
 def tidier(dialect: Dialect) -> Callable[[Record], str | None]:
@@ -255,19 +249,3 @@ def _ragged(file: DataFile, record: Record, dialect: Dialect) -> ConnectorError:
 def _unpaired_quote(file: DataFile, record: Record) -> ConnectorError:
     message = f"{file.name}:{record.line}: {UNPAIRED}"
     return ConnectorError(Code.MALFORMED_FILE, message, 'inside a quoted value, write a quote as ""')
-
-
-def _contains(path: Path, quotings: Sequence[bytes], context: Context) -> list[bool]:
-    """Which of the sequences occur; each ends in a quote. Mapped windows take a third of the time of reads."""
-    found = [False] * len(quotings)
-    with path.open("rb") as raw:
-        size = raw.seek(0, 2)
-        for start in range(0, size, _BUFFER):
-            context.checkpoint()
-            with mmap.mmap(raw.fileno(), min(_BUFFER + 2, size - start), offset=start, prot=mmap.PROT_READ) as window:
-                if (first := window.find(b'"')) >= 0:
-                    found = [
-                        seen or window.find(each, max(0, first - 2)) >= 0
-                        for seen, each in zip(found, quotings, strict=True)
-                    ]
-    return found

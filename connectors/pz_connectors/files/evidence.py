@@ -48,8 +48,10 @@ class Evidence:
 
     @classmethod
     def of(cls, column: Wanted, tables: Sequence[Table]) -> "Evidence":
-        positions = ((number, table, column.index_in(table)) for number, table in enumerate(tables))
-        cells = {n: Cell(at, t.reader.fields[at], t.reader.habits) for n, t, at in positions if at is not None}
+        # Thousands of tables may share one reader, and a reader is slow to hash.
+        positions = ((t.reader, column.index_in(t)) for t in {id(t.reader): t for t in tables}.values())
+        own = {id(reader): Cell(at, reader.fields[at], reader.habits) for reader, at in positions if at is not None}
+        cells = {number: cell for number, table in enumerate(tables) if (cell := own.get(id(table.reader)))}
         sampled = list(cells.items())[: 0 if column.declared else _SAMPLED_FILES]
         sample = tuple(text for number, cell in sampled for text in tables[number].sample(cell.position))
         return cls(column.name, column.declared, cells, sample, column.earlier)

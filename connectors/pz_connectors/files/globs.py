@@ -53,4 +53,4 @@ def matching(tree: Tree[P], base: P, pattern: str, checkpoint: Callable[[], None
                 yield from walk(path / name, rest)
 
     parts = PurePath(pattern).parts
-    return sorted(set(walk(base, (*parts, "*") if parts[-1:] == ("**",) else parts)))
+    return sorted(set(walk(base, (*parts, "*") if parts[-1:] == ("**",) else parts)), key=lambda path: path.parts)

@@ -11,7 +11,7 @@ from typing import NamedTuple, TypeVar
 from pz_connectors.abi import ConnectorError, Context, SqlError
 from pz_connectors.files.binding import Wanted
 from pz_connectors.files.parquet import ParquetReader
-from pz_connectors.files.tables import Field, Table, blame
+from pz_connectors.files.tables import Cells, Field, Table, blame
 from pz_pure.codes import Code
 from pz_pure.columns.infer import Habits
 from pz_pure.columns.types import TIMESTAMP, VARCHAR, DataType
@@ -97,7 +97,7 @@ class _ExactReader(NamedTuple):
     leaves: tuple[tuple[int, DataType], ...]
     """For each used field that holds an INT96, the type that those take."""
 
-    def rows(self, paths: Sequence[Path], cells: Mapping[int, bool], numbered: bool) -> str:
+    def rows(self, paths: Sequence[Path], cells: Cells, numbered: bool) -> str:
         values, rows = _values(self.plain), self.plain.rows(paths, cells, numbered, "struct")
         items = ", ".join(f"{values[at].built(_BUILT[leaf])} AS c{at}" for at, leaf in self.leaves if at in cells)
         return f"SELECT * REPLACE ({items}) FROM ({rows})" if items else rows
@@ -114,7 +114,7 @@ class _Files(NamedTuple):
     def _first(self, what: str, tests: Sequence[str], int96_as: str, *paths: Path) -> dict[int, list[int | None]]:
         """By field and test, the least `file_index` or `ordinality` at which it passes."""
         items = (", ".join(f"min({what}) FILTER ({value.has(test)})" for test in tests) for value in self.used.values())
-        rows = self.reader.rows(paths, dict.fromkeys(self.used, False), what == "ordinality", int96_as)
+        rows = self.reader.rows(paths, dict.fromkeys(self.used, VARCHAR), what == "ordinality", int96_as)
         (found,) = self.context.sql.rows(f"SELECT {', '.join(f'[{item}]' for item in items)} FROM ({rows})")
         return dict(zip(self.used, found, strict=True))
 

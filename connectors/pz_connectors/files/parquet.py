@@ -1,12 +1,12 @@
 """Parquet. Files are grouped by schema, because DuckDB would cast them all to the first one's."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from pz_connectors.abi import ConnectorError, Context, SqlError
-from pz_connectors.files.tables import DataFile, Field, Table, blame, numbers_sql, path_list
+from pz_connectors.files.tables import Cells, DataFile, Field, Table, blame, numbers_sql, path_list
 from pz_pure.codes import Code
 from pz_pure.columns.infer import Habits
 from pz_pure.columns.types import Column, DataType
@@ -29,9 +29,7 @@ class ParquetReader(NamedTuple):
     split: tuple[DataType, ...] = ()
     """If the files have INT96 timestamps, the fields' types when those are split into day and time."""
 
-    def rows(
-        self, paths: Sequence[Path], cells: Mapping[int, bool], numbered: bool, int96_as: str = "timestamp"
-    ) -> str:
+    def rows(self, paths: Sequence[Path], cells: Cells, numbered: bool, int96_as: str = "timestamp") -> str:
         items = "".join(f", {identifier(self.fields[index].name)} AS c{index}" for index in cells)
         file = "0" if self.only else "file_index"
         items += ", row_number() OVER () AS ordinality" * numbered

@@ -118,4 +118,4 @@ def _tables(
         return [open_workbook(file, options, names, habits, context, tolerance) for file in files]
     from pz_connectors.files.delimited import open_delimited
 
-    return [open_delimited(file, kind == "tsv", options, names, habits, context, tolerance) for file in files]
+    return open_delimited(files, kind == "tsv", options, names, habits, context, tolerance)

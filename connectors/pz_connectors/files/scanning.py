@@ -20,14 +20,14 @@ from pz_connectors.files.binding import Wanted
 from pz_connectors.files.evidence import Cell, Evidence, Look
 from pz_connectors.files.misfits import misfit_error
 from pz_connectors.files.rejects import BadRow, Tolerance, rejects_sql
-from pz_connectors.files.tables import Table, blame
+from pz_connectors.files.tables import Cells, Table, blame
 from pz_pure.codes import Code
 from pz_pure.columns.conform import conform, from_json
 from pz_pure.columns.from_text import Fail, from_plain_text, from_text
 from pz_pure.columns.infer import Style
 from pz_pure.columns.lenient import Lenient, of_nested, of_scalar
 from pz_pure.columns.shapes import Shape, shape_sql, trimmed
-from pz_pure.columns.types import JSON, VARCHAR, Column
+from pz_pure.columns.types import JSON, VARCHAR, Column, DataType
 from pz_pure.run.rejects import NONE_OFFERED, concerns_sql, misfit_reason
 from pz_pure.sqltext import fold, identifier, literal
 from pz_pure.state.slices import Bounds
@@ -55,10 +55,15 @@ def _as_json(column: Evidence) -> bool:
     return bool(column.type.children) or column.type == JSON
 
 
+def _form(column: Evidence, cell: Cell) -> DataType:
+    """What the reader is asked for."""
+    return column.type if cell.field.exact and cell.field.type == column.type else JSON if _as_json(column) else VARCHAR
+
+
 def _conversion(column: Evidence, cell: Cell, cast: str, style: Style, fail: Fail) -> str:
     """`cast` names the cell's TRY_CAST to the column's type."""
     raw, target = f"c{cell.position}", column.type
-    if cell.field.holds == "typed":
+    if cell.field.holds == "typed" or (cell.field.exact and cell.field.type == target):
         return conform(raw, cell.field.type, target, fail, style)
     if _as_json(column):
         return (
@@ -109,7 +114,7 @@ class _Attempt:
                 self.context.note(
                     f"{self.tables[0].file.name}: column '{column.name}' stays text: {column.doubt}", "warning"
                 )
-        cells = [(cell.field, column.type) for column in self.columns for cell in column.cells.values()]
+        cells = ((cell.field, column.type) for column in self.columns for cell in column.cells.values())
         if self.tolerance:
             self.context.set_aside(partial(self._rejects, self.tolerance))
         in_place = [file.identity for file, path, *_ in self.tables if file.identity and path == file.path]
@@ -127,7 +132,8 @@ class _Attempt:
         return *(Column(column.name, column.type) for column in self.columns), *added
 
     def _alike(self, table: int) -> object:
-        return self.tables[table].reader, tuple(column.style(table, column.type) for column in self.columns)
+        """Until its values have been classified, a column's style follows from the reader."""
+        return self.tables[table].reader, tuple(each.style(table, each.type) for each in self.columns if each.looks)
 
     def _groups(self, key: Callable[[int], object]) -> list[list[int]]:
         groups: dict[object, list[int]] = {}
@@ -135,7 +141,7 @@ class _Attempt:
             groups.setdefault(key(table), []).append(table)
         return list(groups.values())
 
-    def _rows(self, members: Sequence[int], cells: dict[int, bool], numbered: bool = False) -> str:
+    def _rows(self, members: Sequence[int], cells: Cells, numbered: bool = False) -> str:
         return self.tables[members[0]].reader.rows([self.tables[member].path for member in members], cells, numbered)
 
     def _select(self, members: Sequence[int], numbered: bool = False) -> str:
@@ -155,7 +161,7 @@ class _Attempt:
             else:
                 value = _conversion(column, cell, f"cast{number}", column.style(first, column.type), fail)
             items.append(value)
-            cells[cell.position] = _as_json(column)
+            cells[cell.position] = _form(column, cell)
             if f"THEN cast{number} " in items[-1]:
                 casts += f", TRY_CAST(c{cell.position} AS {column.type}) AS cast{number}"
         if self.file_column:
@@ -179,7 +185,7 @@ class _Attempt:
             scale = "max(strlen(t{0}) - nullif(greatest(instr(t{0}, '.'), instr(t{0}, ',')), 0))"
             measures = "".join(f", bit_or({shape_sql(f't{number}')}), {scale.format(number)}" for number in cells)
             texts = "".join(f", {trimmed(f'c{position}::VARCHAR')} AS t{number}" for number, position in cells.items())
-            rows = f"SELECT file_index{texts} FROM ({self._rows(members, dict.fromkeys(cells.values(), False))})"
+            rows = f"SELECT file_index{texts} FROM ({self._rows(members, dict.fromkeys(cells.values(), VARCHAR))})"
             try:
                 measured = (
                     self.context.sql.rows(f"SELECT file_index{measures} FROM ({rows}) GROUP BY 1") if cells else []
@@ -215,11 +221,11 @@ class _Attempt:
             return replace(self, columns=[wider if each is column else each for each in self.columns]).scan()
         return self._located(misfit)
 
-    def _leniently(self, table: int, numbers: Iterable[int]) -> tuple[dict[int, Lenient], dict[int, bool]]:
+    def _leniently(self, table: int, numbers: Iterable[int]) -> tuple[dict[int, Lenient], Cells]:
         """The conversions of those of these columns that the table has, and the cells that they read."""
         cells = {n: cell for n in numbers if (cell := self.columns[n].cells.get(table))}
         converted = {n: _lenient(self.columns[n], cell, table) for n, cell in cells.items()}
-        return converted, {cell.position: _as_json(self.columns[n]) for n, cell in cells.items()}
+        return converted, {cell.position: _form(self.columns[n], cell) for n, cell in cells.items()}
 
     def _suspecting(self) -> "_Attempt":
         """Rows get their numbers from the tidy copies, so that DuckDB and pz cannot disagree on what a row is."""

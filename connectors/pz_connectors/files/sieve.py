@@ -14,7 +14,8 @@ from itertools import islice
 from typing import NamedTuple
 
 from pz_connectors.abi import Context
-from pz_connectors.files.delimited import UNPAIRED, CsvReader, raggedness, tidier
+from pz_connectors.files.csv_rows import CsvReader
+from pz_connectors.files.delimited import UNPAIRED, raggedness, tidier
 from pz_connectors.files.header import Dialect
 from pz_connectors.files.records import Record, lines_of, records, too_long
 from pz_connectors.files.rejects import BadRow, Tolerance

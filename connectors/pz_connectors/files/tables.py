@@ -6,7 +6,7 @@ import io
 import zlib
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Literal, NamedTuple, Protocol
+from typing import Literal, NamedTuple, Protocol, TypeAlias
 
 from pz_connectors.abi import ConnectorError, Context, SqlError
 from pz_connectors.files.options import is_packed
@@ -48,6 +48,12 @@ class Field(NamedTuple):
     type: DataType = VARCHAR
     spellings: tuple[str, ...] = ()
     """Other JSON keys for the same field, which differ from its name only in case."""
+    exact: bool = False
+    """Whether the reader can give it as its `type` with no value changed."""
+
+
+Cells: TypeAlias = Mapping[int, DataType]
+"""The fields that are wanted, each as text, as JSON or, if it is exact, as its own type. A typed one comes as it is."""
 
 
 class Reader(Protocol):
@@ -59,11 +65,8 @@ class Reader(Protocol):
     @property
     def habits(self) -> Habits: ...
 
-    def rows(self, paths: Sequence[Path], cells: Mapping[int, bool], numbered: bool) -> str:
-        """A query for `file_index`, `ordinality` if numbered, and each field N in `cells` as the column cN.
-
-        A cell is true if the field is wanted as JSON rather than as text.
-        """
+    def rows(self, paths: Sequence[Path], cells: Cells, numbered: bool) -> str:
+        """A query for `file_index`, `ordinality` if numbered, and each field N in `cells` as the column cN."""
 
 
 class Table(NamedTuple):

@@ -12,7 +12,8 @@ from xml.etree import ElementTree
 import python_calamine as calamine
 
 from pz_connectors.abi import ConnectorError, Context
-from pz_connectors.files.delimited import HEAD_LINES, CsvReader, fields_of, quoted, sample_of, tidy_copy
+from pz_connectors.files.csv_rows import CsvReader
+from pz_connectors.files.delimited import HEAD_LINES, fields_of, quoted, sample_of, tidy_copy
 from pz_connectors.files.header import Header, find_header
 from pz_connectors.files.records import Record
 from pz_connectors.files.rejects import BadRow, Tolerance

@@ -25,7 +25,7 @@ from pz_pure.options import Options
 
 
 def _under(folder: Path, path: Path) -> str:
-    return str(path.relative_to(folder) if path.is_relative_to(folder) else path)
+    return "." if path == folder else str(path).removeprefix(os.path.join(folder, ""))
 
 
 class _Disk:
@@ -65,7 +65,7 @@ class _LocalRoot(NamedTuple):
 
     def matching(self, patterns: Sequence[str]) -> list[DataFile]:
         paths = {path for pattern in patterns for path in matching(_Disk(), self.root, pattern, self.checkpoint)}
-        return list(map(self._found, sorted(paths)))
+        return list(map(self._found, sorted(paths, key=lambda path: path.parts)))
 
     def names(self, folder: str) -> list[str] | None:
         return os.listdir(self.root / folder) if (self.root / folder).is_dir() else None

@@ -63,7 +63,7 @@ def show_rejects(
     """The newest run first, without redacted values or secrets. A source also answers to `connection.entity`."""
     name = source_table(*node.split(".", 1)) if "." in node else node
     project = load_project(workspace).value_or(None)
-    manifest = project and compile_project(project, workspace.environ, RunConstants()).value_or(None)
+    manifest = compile_project(project, workspace.environ, RunConstants()).value_or(None) if project else None
     if manifest:
         close_hosted(manifest)
     marks = redactions({}, project, manifest).get(fold(name), [])

@@ -78,7 +78,8 @@ def test_spans_nest_and_close_and_hold_no_text_however_a_run_ends_and_the_clock_
 
 
 def test_only_listed_fields_pass():
-    fields = {"errorMessage": "x", "new": 1, "rejected": 2, "remote": {"wireBytes": 7, "extras": {"a": 1}}, "ops": None}
+    fields = {"errorMessage": "x", "new": 1, "remote": {"wireBytes": 7, "extras": {"a": 1}}, "ops": None}
+    fields |= {"quarantine": {"read": 3, "rejected": 2}}
     assert allowed(fields, NODE_ATTRIBUTES) == {"pz.node.rejected": 2, "pz.remote.wire_bytes": 7}
 
 

@@ -71,9 +71,8 @@ def _contenders(shape: Shape, job: Path) -> list[Contender]:
     source = f"'raw', 'rows', path: '{shape.path}'{shape.options}"
     model = dbt_external(target, f"'partition_by': '{by}'" * bool(by)) + f"select * from '{path}'"
     dbt = dbt_project(job, {"models/rows.sql": model, "out/.keep": ""})
-    read = (
-        f"read_csv('{path}', auto_detect = false, header = true, columns = {CONTRACT})" if "*" in path else repr(path)
-    )
+    unsniffed = f"read_csv('{path}', auto_detect = false, header = true, columns = {CONTRACT})"
+    read = unsniffed if "*" in path else repr(path)
     copy = f"COPY (FROM {read}) TO '{target}' (FORMAT parquet{f', PARTITION_BY {by}' * bool(by)})"
     pz = pz_project(job, {"pipelines/rows.sql": copying(sink, source)})
     return [

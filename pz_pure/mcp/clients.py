@@ -56,9 +56,9 @@ def chosen(names: Sequence[str], every: bool, locations: str | None) -> Result[t
     return Failure(tuple(found)) if found else Success((clients, folders))
 
 
-def entry_for(name: str, allow_run: bool, present: Mapping[str, Any]) -> dict[str, Any]:
+def entry_for(name: str, flags: Sequence[str], present: Mapping[str, Any]) -> dict[str, Any]:
     """What else the entry has, such as `env`, stays."""
-    arguments = ["mcp", *["--allow-run"] * allow_run]
+    arguments = ["mcp", *flags]
     own = {"command": ["pz", *arguments]} if name == "opencode" else {"command": "pz", "args": arguments}
     return {**CLIENTS[name].defaults, **present, **own}
 
@@ -94,21 +94,21 @@ def _put(text: str, opening: int, path: Sequence[str], value: object, step: str,
     return f"{text[:last]}{comma}{margin}{json.dumps(path[0])}: {new}{rest}"
 
 
-def configured(name: str, old: str | None, allow_run: bool) -> Result[str, Problems]:
+def configured(name: str, old: str | None, flags: Sequence[str]) -> Result[str, Problems]:
     """The client's file with the `pz` entry in it, and every other byte as it was."""
     file, section, *_ = CLIENTS[name]
     text = (old or "").removeprefix(BOM)
     if (document := _parsed(text)) is None:
         bare = re.sub(rf"(?s)({_STRING})|//[^\n]*|/\*.*?\*/", r"\1", text)
         if _parsed(re.sub(rf"({_STRING})|,(?=\s*[\]}}])", r"\1", bare)) is not None:
-            hint = f'add this under "{section}" yourself: "pz": {json.dumps(entry_for(name, allow_run, {}))}'
+            hint = f'add this under "{section}" yourself: "pz": {json.dumps(entry_for(name, flags, {}))}'
             message = "the file has comments or trailing commas, so it is left as it is"
             return Failure((Problem(Code.COMMENTED_CONFIG, message, Place(file), hint),))
     servers = document.get(section, {}) if isinstance(document, dict) else None
     if not isinstance(servers, dict):
         return Failure((_bad(f'the file is not a JSON object with an object under "{section}"', "correct it", file),))
     present = servers.get("pz")
-    entry = entry_for(name, allow_run, present if isinstance(present, dict) else {})
+    entry = entry_for(name, flags, present if isinstance(present, dict) else {})
     if old and entry == present:
         return Success(old)
     text = text if text.strip() else "{}\n"

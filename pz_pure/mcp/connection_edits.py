@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Mapping
 from typing import NamedTuple, TypeAlias
 
-from returns.result import Failure, Result
+from returns.result import Failure, Result, Success
 
 from pz_pure.codes import Code
 from pz_pure.document import Doc, Entries, Entry, Value, is_null
@@ -150,12 +150,11 @@ def remove_entity(connection: str, entity: str) -> Change:
 
 
 def declared(text: str) -> Result[Entries, Problems]:
-    def as_entries(doc: Doc) -> Result[Entries, Problems]:
-        if isinstance(doc, Entries) or is_null(doc):
-            return Result.from_value(doc if isinstance(doc, Entries) else Entries(_AT))
-        return Failure((Problem(Code.BAD_YAML, f"{FILE} must be a map", doc.at, "ask the user to correct it"),))
-
-    return parse_yaml(FILE, text.removeprefix(BOM)).alt(lambda problem: (problem,)).bind(as_entries)
+    if isinstance(parsed := parse_yaml(FILE, text.removeprefix(BOM)), Failure):
+        return Failure((parsed.failure(),))
+    if isinstance(doc := parsed.unwrap(), Entries) or is_null(doc):
+        return Success(doc if isinstance(doc, Entries) else Entries(_AT))
+    return Failure((Problem(Code.BAD_YAML, f"{FILE} must be a map", doc.at, "ask the user to correct it"),))
 
 
 def _spec(connection: Entries, specs: Specs) -> ConnectorSpec | None:

@@ -7,14 +7,14 @@ from returns.result import Failure, Result, Success
 from pz_pure.codes import Code
 from pz_pure.compile.calls import RunConstants
 from pz_pure.compile.manifest import Manifest
-from pz_pure.compile.render import Renderer
+from pz_pure.compile.render import Renderer, Trees
 from pz_pure.document import Doc, Entries
 from pz_pure.mcp import connection_edits, holds
 from pz_pure.plan.selection import flows_of
 from pz_pure.problems import Problem, Problems, suggest
-from pz_pure.project import connections, entities
+from pz_pure.project import connections
+from pz_pure.project.editors import connector_schemas
 from pz_pure.project.model import Project
-from pz_pure.schemas import options_schema
 from pz_pure.spec import Capability, ConnectorSpec
 
 
@@ -44,15 +44,17 @@ def _flows(manifest: Manifest) -> list[str]:
 
 
 def overview(
-    project: Project, files: Mapping[str, str], manifest: Manifest | None, environ: Mapping[str, str]
+    project: Project, files: Mapping[str, str], manifest: Manifest | None, environ: Mapping[str, str], trees: Trees
 ) -> dict[str, object]:
     """It needs no manifest to say what each pipeline calls."""
-    renderer, pipelines = Renderer(project, environ, RunConstants(), None), []
+    renderer, pipelines = Renderer(project, environ, RunConstants(), trees), []
     renderer.share_macros()
     for name, pipeline in project.pipelines.items():
         _, calls = renderer.render(pipeline)
         sources, sinks = (sorted({f"{c.connection}.{c.entity}" for c in own}) for own in (calls.sources, calls.sinks))
         pipelines.append({"name": name, "refs": sorted(calls.refs), "sources": sources, "sinks": sinks})
+        if calls.rejects:
+            pipelines[-1]["rejects"] = sorted(label for label, _ in calls.rejects.values())
     return {
         "name": project.name,
         "flows": _flows(manifest) if manifest else [],
@@ -64,15 +66,16 @@ def overview(
 def _connector(spec: ConnectorSpec) -> dict[str, object]:
     reads = spec.can(Capability.NATIVE_SCAN, Capability.ARROW_READ)
     writes = spec.can(Capability.NATIVE_COPY, Capability.ARROW_WRITE, Capability.QUERY_WRITE)
-    shared = (option for option in connections.CONNECTION if option.name not in ("connector", "entities"))
+    connection, read, write = connector_schemas(spec)
+    required = [option.name for option in spec.connection if option.required]  # `connector` is an input of its own.
     return {
         "name": spec.name,
         "source": reads,
         "sink": writes,
         "capabilities": ", ".join(sorted(spec.capabilities)),
-        "connection_schema": options_schema((*spec.connection, *shared), references=True),
-        "dataset_schema": options_schema((*spec.read, *entities.READ)) if reads else None,
-        "write_schema": options_schema((*spec.write, *entities.WRITE)) if writes else None,
+        "connection_schema": connection | {"required": required},
+        "dataset_schema": read if reads else None,
+        "write_schema": write if writes else None,
     }
 
 

@@ -9,6 +9,7 @@ from pz_pure.mcp.connection_edits import bad_target
 from pz_pure.mcp.rewriting import BOM, line_ending
 from pz_pure.problems import Refusal, suggest
 from pz_pure.project.connections import NAME
+from pz_pure.project.editors import linked
 from pz_pure.project.yaml_text import parse_yaml
 
 _LONGEST_NAME = 200
@@ -70,6 +71,11 @@ def as_loaded(text: str) -> str:
 
 def as_query(sql: str) -> str:
     return (text := as_loaded(sql)) + "\n" * (not text.endswith("\n"))
+
+
+def keeping_link(path: str, old: str | None, text: str) -> str:
+    """A sidecar that is overwritten stays linked to its JSON Schema."""
+    return linked(path, text) if old and linked(path, old) == old else text
 
 
 def saved_like(old: str | None, text: str) -> str:

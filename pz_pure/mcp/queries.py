@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from typing import Any, NamedTuple
 
 from pz_pure.codes import Code
@@ -107,12 +107,12 @@ def _in_source(node: Node, query: str, connector: str, parser: Parser) -> Proble
     return _refusal(node, "loads a file") if re.search(r"(?i)infile\b", query) else None
 
 
-def sql_problems(manifest: Manifest, parser: Parser) -> dict[str, Problem]:
+def sql_problems(manifest: Manifest, names: Iterable[str], parser: Parser) -> dict[str, Problem]:
     """By node. SQL that cannot be parsed is among them."""
     found: dict[str, Problem | None] = {}
     tables, mask = set(map(fold, manifest.nodes)), Masker((), manifest.variables, manifest.nodes)
-    for name, node in manifest.nodes.items():
-        match node.work:
+    for name in names:
+        match (node := manifest.nodes[name]).work:
             case Pipeline(sql) | Check(check=CheckRule(rule=CustomSql(sql=sql))):
                 found[name] = _problem(node, str.__str__(sql), parser, tables)
             case SourceLoad(connection, _, read) if query := read.options.text("query"):

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, cast
 
 import yaml
 
@@ -58,7 +58,7 @@ def _span(event: Any, events: Iterator[Any], text: str) -> Span:
     while not isinstance(last := next(events), yaml.CollectionEndEvent):
         children.append(_span(last, events, text))
     kind: Literal["list", "map"] = "map" if isinstance(event, yaml.MappingStartEvent) else "list"
-    end = last.end_mark.index if event.flow_style else children[-1].end
+    end = cast("Any", last).end_mark.index if event.flow_style else children[-1].end
     return Span(kind, start, end, event.anchor, "", "flow" if event.flow_style else "", tuple(children))
 
 

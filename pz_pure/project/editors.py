@@ -6,7 +6,8 @@ They judge each key by itself. Rules that span several keys are left to `pz vali
 import json
 import posixpath
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
 
 from pz_pure.cases import reading as cases
 from pz_pure.options import SWITCHES, Blocks, Schema
@@ -22,6 +23,7 @@ _BLOCKS: Blocks = {
     "state": state.STATE,
     "connectors": packages.PACKAGE,
 }
+_SHARED = {"retry": resilience.RETRY, "rate_limit": resilience.RATE_LIMIT, "sync": sync.SYNC}
 _LINK = "# yaml-language-server: $schema="
 _ANY_LINK = re.compile(r"(?m)^\ufeff?[ \t]*#[ \t]*(?:yaml-language-server:.*\$schema=|\$schema:[ \t]*)(\S+)")
 
@@ -55,16 +57,11 @@ def project_schema() -> JsonSchema:
 
 
 def connections_schema(specs: Iterable[ConnectorSpec]) -> JsonSchema:
-    shared: JsonSchema = {
-        "retry": keys_of(options_schema(resilience.RETRY)),
-        "rate_limit": keys_of(options_schema(resilience.RATE_LIMIT)),
-        "sync": keys_of(options_schema(sync.SYNC)),
-    }
     return {
         "type": ["object", "null"],
         "propertyNames": {"pattern": f"^{connections.NAME.pattern}$"},
         "additionalProperties": by_tag(connections.CONNECTION[0], {spec.name: _connection(spec) for spec in specs}),
-        "definitions": shared,
+        "definitions": dict(_definitions()),
     }
 
 
@@ -75,21 +72,35 @@ def sidecar_schema() -> JsonSchema:
     return options_schema(sidecars.SIDECAR, inner, blocks={"columns": sidecars.MARK})
 
 
-def _shared(*names: str) -> dict[str, JsonSchema]:
-    return {name: {"allOf": [{"$ref": f"#/definitions/{name}"}]} for name in names}
+class ConnectorSchemas(NamedTuple):
+    connection: JsonSchema
+    read: JsonSchema
+    write: JsonSchema
+
+
+def _definitions() -> dict[str, JsonSchema]:
+    return {name: keys_of(options_schema(options)) for name, options in _SHARED.items()}
+
+
+def connector_schemas(spec: ConnectorSpec, shared: Mapping[str, JsonSchema] | None = None) -> ConnectorSchemas:
+    """Each stands alone, unless `shared` gives references for the blocks that all connectors have."""
+    shared = shared or _definitions()
+    retry, contract = {"retry": shared["retry"]}, _contract(spec.can(Capability.COLUMN_POINTERS))
+    own = options_schema(connections.CONNECTION, retry | {"rate_limit": shared["rate_limit"]})
+    inner = retry | {"columns": contract, "sync": shared["sync"]}
+    return ConnectorSchemas(
+        joined(own, options_schema(spec.connection, blocks=spec.blocks, references=True)),
+        options_schema((*entities.READ, *spec.read), inner, blocks=spec.blocks),
+        options_schema((*entities.WRITE, *spec.write), retry, blocks=spec.blocks),
+    )
 
 
 def _connection(spec: ConnectorSpec) -> JsonSchema:
-    contract = _contract(spec.can(Capability.COLUMN_POINTERS))
-    read = options_schema(
-        (*entities.READ, *spec.read), {"columns": contract, **_shared("sync", "retry")}, blocks=spec.blocks
-    )
-    write = options_schema((*entities.WRITE, *spec.write), _shared("retry"), blocks=spec.blocks)
+    own, read, write = connector_schemas(spec, {key: {"allOf": [{"$ref": f"#/definitions/{key}"}]} for key in _SHARED})
     entity = options_schema(connections.SIDES, {"read": keys_of(read), "write": keys_of(write)})
     named: JsonSchema = {"additionalProperties": entity | {"type": ["object", "null"]}}
-    own = options_schema(connections.CONNECTION, {"entities": named, **_shared("retry", "rate_limit")})
-    theirs = options_schema(spec.connection, blocks=spec.blocks, references=True)
-    return joined(own, theirs)
+    listing = tuple(option for option in connections.CONNECTION if option.name == "entities")
+    return joined(own, options_schema(listing, {"entities": named}))
 
 
 def _contract(pointers: bool) -> JsonSchema:

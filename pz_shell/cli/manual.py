@@ -89,7 +89,10 @@ _REJECTS = {
     "limit": ("--limit N", "the entries to list (default: all), or a node's rows to show (default: 50)"),
 }
 _OWN_FLAGS = {"diff": _DIFF, "rejects": _REJECTS, "preview": _LOOKING, "staging query": _LOOKING}
-_OWN_FLAGS["mcp init"] = {"all": ("--all", "every client")}
+_OWN_FLAGS["mcp init"] = {
+    "all": ("--all", "every client"),
+    "env": ("--env NAME", "have the server use this environment"),
+}
 _POSITIONAL = {"names": "[NAME...]", "name": "[NAME]", "key": "KEY", "only": "[KEY]", "keys": "[KEY...]"}
 _POSITIONAL |= {"packages": "[PACKAGE...]", "target": "TARGET", "node": "NODE", "around": "[NODE]"}
 _POSITIONAL |= {"shell": "bash|zsh|fish", "clients": "[CLIENT...]"}

@@ -8,7 +8,7 @@ from returns.result import Result, Success
 from pz_pure.mcp import connection_edits as edits
 from pz_pure.problems import Problems
 from pz_pure.project.connections import FILE
-from pz_shell.api.confined import editing, inspecting
+from pz_shell.api.confined import editing
 from pz_shell.mcp.replies import errors, present, refused, warnings
 from pz_shell.mcp.tools import Call, Json
 
@@ -22,11 +22,11 @@ _Write = Annotated[Json | None, "The options of its write, such as `strategy`, b
 _Pipeline = Annotated[str, "The pipeline's name, with no folder or extension"]
 
 
-def _verified(call: Call, done: Result[T, Problems], shape: Callable[[T], Json]) -> Json:
+def _verified(done: Result[editing.Applied[T], Problems], shape: Callable[[T], Json]) -> Json:
     if not isinstance(done, Success):
         return refused(done.failure(), edits=True)
-    checked = inspecting.validate(call.workspace)
-    result = shape(done.unwrap()) | present(warnings=checked.map(lambda c: warnings(c.warnings)).value_or(None))
+    value, checked = done.unwrap()
+    result = shape(value) | present(warnings=checked.map(lambda c: warnings(c.warnings)).value_or(None))
     return {
         "ok": isinstance(checked, Success),
         "applied": True,
@@ -41,7 +41,7 @@ def _connections(call: Call, change: edits.Change, **names: str) -> Json:
         more = present(dropped_comment=edited.dropped_comment, dropped_options=edited.dropped_options)
         return {"file": FILE, **names, **more, **({"held": True, "note": note} if edited.held else {})}
 
-    return _verified(call, editing.edit_connections(call.workspace, change), shape)
+    return _verified(editing.edit_connections(call.workspace, change), shape)
 
 
 def pz_init_project(
@@ -49,13 +49,11 @@ def pz_init_project(
 ) -> Json:
     """Start a project in the server's directory, which must be empty."""
     made, directory = editing.init(call.workspace, template), str(call.workspace.directory)
-    return _verified(
-        call, made, lambda files: {"created": True, "dir": directory, "template": template, "files": files}
-    )
+    return _verified(made, lambda files: {"created": True, "dir": directory, "template": template, "files": files})
 
 
 def pz_add_connection(call: Call, name: _Name, connector: _Connector, connection: _Options) -> Json:
-    """Add a connection to connections.yml. One that leaves this machine, or has a variable, waits for the user's review."""
+    """Add a connection to connections.yml. One that is remote, or has a variable, waits for the user's review."""
     return _connections(call, edits.add_connection(name, connector, connection))
 
 
@@ -95,12 +93,12 @@ def pz_write_pipeline(
         str | None, "The sidecar's YAML, starting `pipeline: NAME`; unset, it stays as it is"
     ] = None,
 ) -> Json:
-    """Create or overwrite a pipeline. Start it with INSERT INTO {{ sink('connection', 'entity') }} to write its rows."""
+    """Create or overwrite a pipeline. To write its rows, start with INSERT INTO {{ sink('connection', 'entity') }}."""
     written = editing.write_pipeline(call.workspace, name, sql, checks_yaml)
-    return _verified(call, written, lambda files: present(**files._asdict()))
+    return _verified(written, lambda files: present(**files._asdict()))
 
 
 def pz_remove_pipeline(call: Call, name: _Pipeline) -> Json:
     """Delete a pipeline and its sidecar."""
     gone = editing.remove_pipeline(call.workspace, name)
-    return _verified(call, gone, lambda f: {"sql_file": f.sql_file, "checks_file_removed": f.checks_file is not None})
+    return _verified(gone, lambda f: {"sql_file": f.sql_file, "checks_file_removed": f.checks_file is not None})

@@ -8,6 +8,7 @@ from typing import Annotated
 from returns.result import Success
 
 from pz_pure.artifacts.plan_json import plan_json
+from pz_pure.compile.render import Trees
 from pz_pure.mcp.overview import connector_reference, overview
 from pz_pure.plan.plan import Plan
 from pz_pure.review.diff.as_json import diff_json
@@ -23,11 +24,12 @@ from pz_shell.mcp.tools import WITH_RUNS, Call, Json
 
 def pz_project_overview(call: Call) -> Json:
     """Start here. The project's flows, connections, entities, pipelines and graph, without any option's value."""
-    if not isinstance(result := fence.look(call.workspace), Success):
+    trees: Trees = {}
+    if not isinstance(result := fence.look(call.workspace, trees=trees), Success):
         return refused(result.failure())
     seen = result.unwrap()
     dag = {"nodes": seen.manifest.map(graph).value_or([])}
-    summary = overview(seen.project, seen.files, seen.manifest.value_or(None), call.workspace.environ)
+    summary = overview(seen.project, seen.files, seen.manifest.value_or(None), call.workspace.environ, trees)
     return {"ok": True, **errors(seen.manifest.swap().value_or(())), "result": summary | {"dag": dag}}
 
 
@@ -135,13 +137,13 @@ def pz_plan(call: Call) -> Json:
 
 def pz_diff(
     call: Call,
-    base: Annotated[str, "A git ref, or the path of a saved manifest's .json file in the project"] = "HEAD",
+    base: Annotated[str, "A git branch, tag or commit"] = "HEAD",
     data: Annotated[bool, "Also run both versions, and compare the rows that each sink would get", WITH_RUNS] = False,
 ) -> Json:
     """What the working tree changes in the graph and in each sink's columns, with the hazards to the data."""
 
     def shape(report: Report) -> Json:
-        note = "the base has no project in this folder" * report.no_project or "the base has only ids" * report.only_ids
+        note = "the base has no project in this folder" * report.no_project
         return {**json.loads(diff_json(report)), **present(note=note)}
 
     return reply(inspecting.diff(call.workspace, base, data), shape)

@@ -39,8 +39,8 @@ class _Remarks:
 
 
 def _nodes(recorded: Iterable[Json]) -> list[Json]:
-    keys = ("id", "name", "status", "kind", "rows")
-    return [{key: node.get(key) for key in keys} | present(error=node.get("error")) for node in recorded]
+    always, maybe = ("id", "name", "status", "kind", "rows"), ("error", "quarantine")
+    return [{k: node.get(k) for k in always} | present(**{k: node.get(k) for k in maybe}) for node in recorded]
 
 
 def pz_run(
@@ -49,7 +49,7 @@ def pz_run(
     all: Annotated[bool, "Run every flow"] = False,
     full_refresh: _Refresh = False,
 ) -> Json:
-    """Run the project: read its sources, check the rows and write its sinks. `ok` says only that it started; see `status`."""
+    """Read the sources, check the rows and write the sinks. `ok` says only that the run started; see `status`."""
     remarks, selection = _Remarks(), Selection(tuple(flow_names or ()), everything=all)
     controls = Controls(on_event=remarks.hear, cancelled=call.cancelled, on_start=call.started)
     return reply(executing.run(call.workspace, selection, controls, full_refresh), remarks.beside)

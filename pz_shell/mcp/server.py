@@ -16,7 +16,6 @@ from mcp.shared.exceptions import MCPError
 
 from pz_pure.codes import Code
 from pz_pure.problems import Problem, suggest
-from pz_shell.api.compiling import Workspace
 from pz_shell.api.confined.executing import another_run
 from pz_shell.api.confined.fence import mask_for
 from pz_shell.execute.failures import failure_of
@@ -25,7 +24,7 @@ from pz_shell.mcp import edit_tools as edit
 from pz_shell.mcp import project_tools as project
 from pz_shell.mcp import run_tools as run
 from pz_shell.mcp.replies import refused
-from pz_shell.mcp.tools import Call, Json, Tool, tool_of
+from pz_shell.mcp.tools import Call, Json, NotOpened, Opener, Tool, tool_of
 
 _INSTRUCTIONS = (
     "pz builds data from SQL files and one connections.yml, on DuckDB. Start with pz_project_overview, and look options"
@@ -41,28 +40,29 @@ _EDITS = (
     *(edit.pz_add_entity, edit.pz_set_entity_options, edit.pz_remove_entity),
     *(edit.pz_write_pipeline, edit.pz_remove_pipeline),
 )
-_RUNS = (run.pz_run, run.pz_retry, run.pz_run_results)
 
 
 def tools(allow_run: bool) -> dict[str, Tool]:
     found = [tool_of(each, "reads", allow_run) for each in _READS]
     found += (tool_of(each, "connects", allow_run) for each in _CONNECTS)
     found += (tool_of(each, "edits", allow_run) for each in _EDITS)
-    found += (tool_of(each, "runs", allow_run) for each in _RUNS if allow_run)
+    if allow_run:
+        found += (tool_of(each, "runs", True) for each in (run.pz_run, run.pz_retry))
+        found.append(tool_of(run.pz_run_results, "connects", True))
     return {tool.function.__name__: tool for tool in found}
 
 
 class _Calls:
     """Calls work side by side, except that no edit comes between a verb's checks and its use of what it checked."""
 
-    def __init__(self, workspace: Callable[[], Workspace], allow_run: bool) -> None:
-        self._workspace, self._allow_run, self._tools = workspace, allow_run, tools(allow_run)
+    def __init__(self, opener: Opener, allow_run: bool) -> None:
+        self._opener, self._allow_run, self._tools = opener, allow_run, tools(allow_run)
         self._running, self._files = threading.Lock(), threading.Lock()
         self.pool, self.ending = ThreadPoolExecutor(thread_name_prefix="pz-tool"), threading.Event()
 
     async def listing(self, _context: Any, _params: Any) -> types.ListToolsResult:
         def listed(name: str, tool: Tool) -> types.Tool:
-            looks = tool.effect in ("reads", "connects") or tool.function is run.pz_run_results
+            looks = tool.effect in ("reads", "connects")
             hints = types.ToolAnnotations(read_only_hint=looks, open_world_hint=tool.effect in ("connects", "runs"))
             return types.Tool(
                 name=name, description=tool.description, input_schema=tool.input_schema, annotations=hints
@@ -102,20 +102,23 @@ class _Calls:
     def _answer(
         self, tool: Tool, given: Mapping[str, object], cancelled: Callable[[], bool], started: Callable[[], None]
     ) -> Json:
+        call = Call(self._opener, self._allow_run, cancelled, started)
         try:
-            return tool.function(Call(self._workspace(), self._allow_run, cancelled, started), **given)
+            return tool.function(call, **given)
+        except NotOpened as error:
+            return refused(error.args, edits=tool.effect == "edits")
         except Exception as error:
             code, message, hint = failure_of(error)
             shown = type(error).__name__
             with suppress(Exception):
-                shown = mask_for(self._workspace())(message)
+                shown = mask_for(call.workspace)(message)
             problem = Problem(Code.TOOL_FAILED if code is Code.INTERNAL else code, shown, None, hint or "")
             return refused([problem], edits=tool.effect == "edits")
 
 
-def serve(workspace: Callable[[], Workspace], allow_run: bool, stopped: Callable[[], bool]) -> int:
-    """Until stdin ends or `stopped`. Either cancels a live run and waits for it. Each call gets a new workspace."""
-    calls = _Calls(workspace, allow_run)
+def serve(opener: Opener, allow_run: bool, stopped: Callable[[], bool]) -> int:
+    """Until stdin ends or `stopped`. Either cancels a live run and waits for it."""
+    calls = _Calls(opener, allow_run)
     server = Server(
         "pz", version=version("pz"), instructions=_INSTRUCTIONS, on_list_tools=calls.listing, on_call_tool=calls.call
     )

@@ -2,11 +2,18 @@
 
 import inspect
 from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Literal, NamedTuple, TypeAlias, get_args, get_type_hints
 
+from returns.result import Failure, Result
+
+from pz_pure.problems import Problems
 from pz_shell.api.compiling import Workspace
 
 Json: TypeAlias = dict[str, Any]
+Effect: TypeAlias = Literal["reads", "connects", "edits", "runs"]
+Opener: TypeAlias = Callable[[], Result[Workspace, Problems]]
 WITH_RUNS = "only with --allow-run"
 """Marks a parameter."""
 _SCHEMAS: Mapping[type, tuple[Json, str]] = {
@@ -18,12 +25,24 @@ _SCHEMAS: Mapping[type, tuple[Json, str]] = {
 }
 
 
-class Call(NamedTuple):
-    workspace: Workspace
+class NotOpened(Exception):
+    """Its arguments are the problems."""
+
+
+@dataclass
+class Call:
+    opener: Opener
     allow_run: bool
     cancelled: Callable[[], bool]
     started: Callable[[], None]
     """A run calls it once it has no more use for the project's files."""
+
+    @cached_property
+    def workspace(self) -> Workspace:
+        """With the variables as they are now. Raises NotOpened."""
+        if isinstance(opened := self.opener(), Failure):
+            raise NotOpened(*opened.failure())
+        return opened.unwrap()
 
 
 class Parameter(NamedTuple):
@@ -38,7 +57,7 @@ class Parameter(NamedTuple):
 
 class Tool(NamedTuple):
     function: Callable[..., Json]
-    effect: Literal["reads", "connects", "edits", "runs"]
+    effect: Effect
     parameters: Mapping[str, Parameter]
 
     @property
@@ -66,7 +85,7 @@ class Tool(NamedTuple):
                 yield f"argument {name!r} must be {expected}"
 
 
-def tool_of(function: Callable[..., Json], effect: Literal["reads", "connects", "edits", "runs"], runs: bool) -> Tool:
+def tool_of(function: Callable[..., Json], effect: Effect, runs: bool) -> Tool:
     """Each parameter after the `Call` is `Annotated` with its description."""
     hints, parameters = get_type_hints(function, include_extras=True), {}
     for name, parameter in list(inspect.signature(function).parameters.items())[1:]:

@@ -16,7 +16,7 @@ from pz_pure.problems import Place, Problem, Problems, has_errors
 from pz_pure.project.connections import FILE
 from pz_pure.spec import Capability
 from pz_shell.api.compiling import Workspace
-from pz_shell.api.confined.fence import Seen, look, unless, use_problems
+from pz_shell.api.confined.fence import Seen, look, sql_problems, unless, use_problems
 from pz_shell.api.validating import live_columns
 from pz_shell.execute.connections import Connections, connections_for
 from pz_shell.execute.failures import failure_of
@@ -91,9 +91,10 @@ def _describe(
             (Problem(Code.PROBE_FAILED, f"{load.key}: {mask(message)}", None, mask(hint or "check its options")),)
         )
 
+    found = (*sql_problems(workspace, alone, nodes).values(), *use_problems(workspace, seen.files, alone, nodes))
     return Result.do(
         described
-        for whole in unless(use_problems(workspace, seen.files, alone, nodes), alone).bind(plan)
+        for whole in unless(found, alone).bind(plan)
         for opened in connections_for(alone, used, workspace.registry, workspace.directory, workspace.environ)
         for described in fetch(whole.steps[node.name], opened)
     )

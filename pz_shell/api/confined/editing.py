@@ -2,9 +2,9 @@
 
 import shutil
 import tempfile
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import Generic, NamedTuple, TypeVar
 
 from returns.result import Failure, Result, Success
 
@@ -14,13 +14,14 @@ from pz_pure.mcp import clients, connection_edits, paths, pipeline_edits
 from pz_pure.mcp.connection_edits import Change, Edited
 from pz_pure.mcp.pipeline_edits import as_loaded
 from pz_pure.mcp.templates import environment_uses
-from pz_pure.problems import Place, Problem, Problems, Refusal, listed
+from pz_pure.problems import Place, Problem, Problems, Refusal, in_order, listed
 from pz_pure.project import connections, settings
 from pz_pure.project.load import NO_PROJECT
 from pz_shell.api import scaffold
 from pz_shell.api.compiling import Workspace, available_specs
 from pz_shell.api.confined import fence
 from pz_shell.api.confined.fence import Seen, unless
+from pz_shell.api.confined.inspecting import Checked, offline, validate
 from pz_shell.store.user_files import as_saved, save
 
 T = TypeVar("T")
@@ -28,12 +29,18 @@ _SET_UP = (*(client.file for client in clients.CLIENTS.values()), *clients.SKILL
 _NOT_A_PROJECT = {".git", ".pz", *(path.partition("/")[0] for path in _SET_UP)}
 
 
+class Applied(NamedTuple, Generic[T]):
+    value: T
+    checked: Result[Checked, Problems]
+    """The project as it now is, validated offline."""
+
+
 class Written(NamedTuple):
     sql_file: str
     checks_file: str | None
 
 
-def init(workspace: Workspace, template: str) -> Result[list[str], Problems]:
+def init(workspace: Workspace, template: str) -> Result[Applied[list[str]], Problems]:
     """The files made. What `pz mcp init` and git put in the directory does not count against it, and stays."""
     directory = workspace.directory
     names = sorted(path.name for path in directory.iterdir()) if directory.is_dir() else []
@@ -53,19 +60,30 @@ def init(workspace: Workspace, template: str) -> Result[list[str], Problems]:
 
     with tempfile.TemporaryDirectory(prefix="pz-") as scratch:
         source = Path(scratch, directory.name)
-        return scaffold.init(source, template).bind(lambda _: copied(source))
+        return (
+            scaffold.init(source, template)
+            .bind(lambda _: copied(source))
+            .map(lambda made: Applied(made, validate(workspace)))
+        )
 
 
 def _edit(
     workspace: Workspace, decide: Callable[[Mapping[str, str]], Result[tuple[T, Mapping[str, str | None]], Problems]]
-) -> Result[T, Problems]:
+) -> Result[Applied[T], Problems]:
     """`decide` gives the new text of each file, or None for one to delete. It may raise Refusal."""
 
-    def write(files: Mapping[str, str], value: T, changes: Mapping[str, str | None]) -> Result[T, Problems]:
-        found = (*fence.link_problems(workspace.directory, changes), *_objections(workspace, files, changes))
-        if not found:
-            save({workspace.directory / path: text for path, text in changes.items()})
-        return unless(found, value)
+    def write(files: Mapping[str, str], value: T, changes: Mapping[str, str | None]) -> Result[Applied[T], Problems]:
+        if large := [p for p, text in changes.items() if len((text or "").encode()) > limits.PROJECT_FILE_BYTES]:
+            raise Refusal(Code.PAST_LIMIT, "the file would be too large", Place(large[0]), "move data into a source")
+        after = {path: as_loaded(text) for path, text in {**files, **changes}.items() if text is not None}
+        proposed = fence.admit(workspace, after)
+        if found := (
+            *fence.link_problems(workspace.directory, changes),
+            *_objections(workspace, files, changes, proposed),
+        ):
+            return Failure(in_order(found))
+        save({workspace.directory / path: text for path, text in changes.items()})
+        return Success(Applied(value, proposed.bind(offline)))
 
     try:
         return Result.do(
@@ -79,21 +97,18 @@ def _edit(
         return Failure((refusal.problem,))
 
 
-def _objections(workspace: Workspace, files: Mapping[str, str], changes: Mapping[str, str | None]) -> Problems:
+def _objections(
+    workspace: Workspace, files: Mapping[str, str], changes: Collection[str], proposed: Result[Seen, Problems]
+) -> Problems:
     """To the project as it would be. A mere mistake is none, since mending one may take several edits."""
-    after = {path: as_loaded(text) for path, text in {**files, **changes}.items() if text is not None}
-    if large := [path for path, text in changes.items() if len((text or "").encode()) > limits.PROJECT_FILE_BYTES]:
-        return (Problem(Code.PAST_LIMIT, "the file would be too large", Place(large[0]), "move data into a source"),)
-    proposed = fence.admit(workspace, after)
     if isinstance(proposed, Failure):
         return tuple(problem for problem in proposed.failure() if problem.code is Code.OUTSIDE_PROJECT)
 
     def reaching(seen: Seen) -> list[Problem]:
         named = paths.key_files(filter(None, seen.project.connections.values()))
-        sql = seen.manifest.map(lambda manifest: fence.sql_problems(workspace, manifest)).value_or({})
         return [
             *fence.path_problems(workspace.directory, named),
-            *(p for p in sql.values() if p.code is not Code.BAD_SQL),
+            *(p for p in seen.unsound.values() if p.code is not Code.BAD_SQL),
         ]
 
     if not (found := reaching(proposed.unwrap())):
@@ -110,7 +125,7 @@ def _objections(workspace: Workspace, files: Mapping[str, str], changes: Mapping
     return tuple(filter(is_the_clients, found))
 
 
-def edit_connections(workspace: Workspace, change: Change) -> Result[Edited, Problems]:
+def edit_connections(workspace: Workspace, change: Change) -> Result[Applied[Edited], Problems]:
     def decide(files: Mapping[str, str]) -> Result[tuple[Edited, Mapping[str, str | None]], Problems]:
         text, (specs, _) = as_saved(workspace.directory / connections.FILE), available_specs(workspace, files)
         return connection_edits.edit(text or "", change, specs).map(lambda new: (new, {connections.FILE: new.text}))
@@ -118,7 +133,9 @@ def edit_connections(workspace: Workspace, change: Change) -> Result[Edited, Pro
     return _edit(workspace, decide)
 
 
-def write_pipeline(workspace: Workspace, name: str, sql: str, sidecar: str | None) -> Result[Written, Problems]:
+def write_pipeline(
+    workspace: Workspace, name: str, sql: str, sidecar: str | None
+) -> Result[Applied[Written], Problems]:
     """Without `sidecar`, one that exists stays."""
 
     def decide(files: Mapping[str, str]) -> Result[tuple[Written, Mapping[str, str | None]], Problems]:
@@ -126,7 +143,7 @@ def write_pipeline(workspace: Workspace, name: str, sql: str, sidecar: str | Non
         texts = {places.sql: query}
         if sidecar is not None:
             pipeline_edits.check_sidecar(name, places.sidecar, sidecar, files)
-            texts[places.sidecar] = sidecar
+            texts[places.sidecar] = pipeline_edits.keeping_link(places.sidecar, files.get(places.sidecar), sidecar)
         changes = {
             path: pipeline_edits.saved_like(as_saved(workspace.directory / path) if path in files else None, text)
             for path, text in texts.items()
@@ -137,7 +154,7 @@ def write_pipeline(workspace: Workspace, name: str, sql: str, sidecar: str | Non
     return _edit(workspace, decide)
 
 
-def remove_pipeline(workspace: Workspace, name: str) -> Result[Written, Problems]:
+def remove_pipeline(workspace: Workspace, name: str) -> Result[Applied[Written], Problems]:
     def decide(files: Mapping[str, str]) -> Result[tuple[Written, Mapping[str, str | None]], Problems]:
         sql, sidecar = pipeline_edits.files_of(name, files)
         pipeline_edits.check_exists(name, files)

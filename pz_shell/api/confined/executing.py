@@ -7,10 +7,10 @@ from returns.result import Failure, Result, Success
 
 from pz_pure.codes import Code
 from pz_pure.plan.selection import Selection
-from pz_pure.problems import Problem, Problems, listed
+from pz_pure.problems import Problem, Problems, in_order, listed
 from pz_shell.api import retrying, running
 from pz_shell.api.compiling import Workspace
-from pz_shell.api.confined.fence import unless, use_problems
+from pz_shell.api.confined.fence import sql_problems, unless, use_problems
 from pz_shell.api.confined.inspecting import store_admitted
 from pz_shell.api.retrying import Retried
 from pz_shell.api.running import Controls, Outcome
@@ -33,7 +33,12 @@ def _when_idle(workspace: Workspace) -> Result[Mapping[str, str], Problems]:
 
 def _guarded(workspace: Workspace, files: Mapping[str, str], controls: Controls) -> Controls:
     """It is the run's own manifest that is judged, since a template may render otherwise in a run."""
-    return controls._replace(veto=lambda manifest, selected: use_problems(workspace, files, manifest, selected))
+
+    def veto(manifest: Manifest, selected: frozenset[str]) -> Problems:
+        unsound = sql_problems(workspace, manifest, selected).values()
+        return in_order((*unsound, *use_problems(workspace, files, manifest, selected)))
+
+    return controls._replace(veto=veto)
 
 
 def run(

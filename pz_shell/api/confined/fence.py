@@ -1,10 +1,13 @@
 """The checks that every confined verb starts with."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping
+import re
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import closing, suppress
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 from returns.result import Failure, Result, Success
 
@@ -12,6 +15,7 @@ from pz_connectors.files.globs import WILDCARD, matching
 from pz_pure.compile.calls import RunConstants
 from pz_pure.compile.manifest import Manifest, Work
 from pz_pure.compile.project import compile_project
+from pz_pure.compile.render import Trees
 from pz_pure.masking import Masker
 from pz_pure.mcp import holds, paths, queries
 from pz_pure.problems import Place, Problem, Problems, in_order
@@ -19,19 +23,26 @@ from pz_pure.project import connections, settings
 from pz_pure.project.load import FOLDERS, SUFFIXES, TOP_FILES, load
 from pz_pure.project.model import Connection, Project
 from pz_pure.project.state import CONNECTION_STRING, TOKEN
-from pz_pure.project.variables import references
 from pz_pure.samples.privacy import secrets_of
 from pz_pure.sqltext import literal
 from pz_shell.api.compiling import Workspace, available_specs
 from pz_shell.store.project_files import read_project
 
 T = TypeVar("T")
+_VARIABLE = re.compile(r"""(?:\$\{|env\(\s*['"])(\w+)""")
 
 
-class Seen(NamedTuple):
+@dataclass
+class Seen:
+    workspace: Workspace
     files: Mapping[str, str]
     project: Project
     manifest: Result[Manifest, Problems]
+
+    @cached_property
+    def unsound(self) -> Mapping[str, Problem]:
+        """By node, the SQL that may not be bound."""
+        return self.manifest.map(lambda whole: sql_problems(self.workspace, whole, whole.nodes)).value_or({})
 
 
 def unless(problems: Iterable[Problem], value: T) -> Result[T, Problems]:
@@ -73,14 +84,14 @@ def texts(workspace: Workspace) -> Result[dict[str, str], Problems]:
 class _Watched:
     """The disk, for a pattern's search. It notes each place that the search comes to, and enters none outside."""
 
-    def __init__(self, directory: Path) -> None:
-        self._directory = directory
+    def __init__(self, directory: Path, secret: Collection[object]) -> None:
+        self._directory, self._secret = directory, secret
         self.reserved = self.outside = False
 
     def visit(self, path: Path) -> bool:
         parts = _inside(self._directory, path)
         self.outside |= parts is None
-        self.reserved |= parts is not None and paths.is_reserved(parts)
+        self.reserved |= parts is not None and (paths.is_reserved(parts) or parts in self._secret)
         return not (self.outside or self.reserved)
 
     def is_file(self, path: Path) -> bool:
@@ -98,8 +109,9 @@ class _Watched:
 
 def path_problems(directory: Path, named: Iterable[paths.Named], search: bool = False) -> Iterator[Problem]:
     """With `search`, every match of a pattern is looked at, since it may be a link."""
+    secret = {_inside(directory, file) for file in directory.glob(".env*")}  # They may be links.
     for what, path, at in dict.fromkeys(named):
-        disk, place = _Watched(directory), os.path.expanduser(path.replace("\0", ""))
+        disk, place = _Watched(directory, secret), os.path.expanduser(path.replace("\0", ""))
         if disk.visit(directory / place) and search and WILDCARD.search(place):
             matching(disk, directory, place, lambda: None)
         if disk.outside or disk.reserved:
@@ -113,24 +125,31 @@ def place_problems(
     return path_problems(workspace.directory, named, search)
 
 
-def admit(workspace: Workspace, files: Mapping[str, str], run: RunConstants | None = None) -> Result[Seen, Problems]:
+def admit(
+    workspace: Workspace, files: Mapping[str, str], run: RunConstants | None = None, trees: Trees | None = None
+) -> Result[Seen, Problems]:
     """The project that these texts make, unless it cannot be loaded or names a place outside itself."""
 
     def placed(project: Project) -> Result[Seen, Problems]:
-        manifest = compile_project(project, workspace.environ, run or RunConstants())
+        manifest = compile_project(project, workspace.environ, run or RunConstants(), trees)
         works = manifest.map(lambda whole: [node.work for node in whole.nodes.values()]).value_or([])
         found = place_problems(workspace, files, filter(None, project.connections.values()), works, False)
-        return unless(found, Seen(files, project, manifest))
+        return unless(found, Seen(workspace, files, project, manifest))
 
     specs, unrestored = available_specs(workspace, files)
     return load(files, specs, workspace.vars, workspace.environ, unrestored).bind(placed)
 
 
-def look(workspace: Workspace, run: RunConstants | None = None) -> Result[Seen, Problems]:
-    return texts(workspace).bind(lambda files: admit(workspace, files, run))
+def look(workspace: Workspace, run: RunConstants | None = None, trees: Trees | None = None) -> Result[Seen, Problems]:
+    return texts(workspace).bind(lambda files: admit(workspace, files, run, trees))
 
 
-def sql_problems(workspace: Workspace, manifest: Manifest) -> dict[str, Problem]:
+def without_pipelines(workspace: Workspace, files: Mapping[str, str]) -> Result[Seen, Problems]:
+    """The settings and the connections, which cost next to nothing."""
+    return admit(workspace, {name: files[name] for name in TOP_FILES if name in files})
+
+
+def sql_problems(workspace: Workspace, manifest: Manifest, names: Iterable[str]) -> dict[str, Problem]:
     """By node. The SQL is only parsed."""
     from pz_shell.workbench.duck import open_in_memory
 
@@ -140,7 +159,8 @@ def sql_problems(workspace: Workspace, manifest: Manifest) -> dict[str, Problem]
             return str(session.rows(f"SELECT json_serialize_sql({literal(sql)}, skip_null := true)")[0][0])
 
         system = "SELECT view_name FROM duckdb_views() WHERE schema_name != 'information_schema'"
-        return queries.sql_problems(manifest, queries.Parser(serialize, {name for (name,) in session.rows(system)}))
+        parser = queries.Parser(serialize, {name for (name,) in session.rows(system)})
+        return queries.sql_problems(manifest, names, parser)
 
 
 def store_problems(files: Mapping[str, str]) -> Problems:
@@ -148,11 +168,10 @@ def store_problems(files: Mapping[str, str]) -> Problems:
 
 
 def use_problems(workspace: Workspace, files: Mapping[str, str], manifest: Manifest, names: Iterable[str]) -> Problems:
-    """What keeps these nodes from being bound, opened or run."""
-    nodes, unsound = [manifest.nodes[name] for name in names], sql_problems(workspace, manifest)
+    """What keeps the connections of these nodes from being opened."""
+    nodes = [manifest.nodes[name] for name in names]
     used = {node.connection: manifest.connections[node.connection] for node in nodes if node.connection}
     return (
-        *(unsound[node.name] for node in nodes if node.name in unsound),
         *holds.waiting(files.get(connections.FILE, ""), used),
         *place_problems(workspace, files, used.values(), (node.work for node in nodes), True),
     )
@@ -160,11 +179,9 @@ def use_problems(workspace: Workspace, files: Mapping[str, str], manifest: Manif
 
 def mask_for(workspace: Workspace) -> Masker:
     """For text that no verb has masked."""
-    environ = workspace.environ
-    secrets, variables = {environ.get(TOKEN, ""), environ.get(CONNECTION_STRING, "")}, dict[str, str]()
-    if seen := look(workspace).value_or(None):
+    environ, files = workspace.environ, texts(workspace).value_or({})
+    secrets = {environ.get(TOKEN, ""), environ.get(CONNECTION_STRING, "")}
+    if seen := without_pipelines(workspace, files).value_or(None):
         secrets |= secrets_of(seen.project, environ)
-        docs = (each.options.doc for each in seen.project.connections.values() if each)
-        variables = {name: environ[name] for doc in docs for name, _ in references(doc) if name in environ}
-        variables |= seen.manifest.map(lambda manifest: manifest.variables).value_or(seen.project.variables)
-    return Masker(secrets, variables)
+    named = {name for text in files.values() for name in _VARIABLE.findall(text)}
+    return Masker(secrets, {name: environ[name] for name in named & environ.keys()})

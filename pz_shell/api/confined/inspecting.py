@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple, get_args
 
@@ -10,6 +9,7 @@ from returns.result import Failure, Result, Success
 
 from pz_pure.codes import Code
 from pz_pure.compile.manifest import Manifest
+from pz_pure.compile.render import Trees
 from pz_pure.mcp import holds, paths, probing
 from pz_pure.plan.plan import Plan
 from pz_pure.plan.plan import plan as plan_of
@@ -67,15 +67,16 @@ def validate(workspace: Workspace, connect: bool = False, rows: bool = False) ->
     return Result.do(
         checked
         for seen in look(workspace)
-        for manifest in seen.manifest
-        for offline in _offline(workspace, seen, manifest)
-        for checked in (_connected(workspace, seen, offline, rows) if connect else Success(offline))
+        for alone in offline(seen)
+        for checked in (_connected(workspace, seen, alone, rows) if connect else Success(alone))
     )
 
 
-def _offline(workspace: Workspace, seen: Seen, manifest: Manifest) -> Result[Checked, Problems]:
+def offline(seen: Seen) -> Result[Checked, Problems]:
     """The user's own SQL may read a file. It is passed over, with what is below it, and is not held against them."""
-    unsound = fence.sql_problems(workspace, manifest)
+    if isinstance(seen.manifest, Failure):
+        return Failure(seen.manifest.failure())
+    workspace, manifest, unsound = seen.workspace, seen.manifest.unwrap(), seen.unsound
     errors = tuple(problem for problem in unsound.values() if problem.code is not Code.SQL_REACHES_OUT)
     part, project = probing.without(manifest, set(unsound)), probing.with_plain_tests(seen.project, not unsound)
     result = plan_of(part).bind(lambda whole: validate_plan(workspace, project, whole, False))
@@ -86,21 +87,19 @@ def _offline(workspace: Workspace, seen: Seen, manifest: Manifest) -> Result[Che
     return Success(Checked(manifest, unbound, (), (*validated.warnings, *unsound.values())))
 
 
-def _connected(workspace: Workspace, seen: Seen, offline: Checked, rows: bool) -> Result[Checked, Problems]:
-    manifest = offline.manifest
+def _connected(workspace: Workspace, seen: Seen, alone: Checked, rows: bool) -> Result[Checked, Problems]:
+    manifest = alone.manifest
     loads = manifest.sources(manifest.nodes)
     ways = {name: probing.columns_from(manifest.connections[s.connection].spec, s.read) for name, s in loads.items()}
     unread = {name for name, way in ways.items() if not rows and way != "catalog"}
-    part = probing.without(manifest, unread | fence.sql_problems(workspace, manifest).keys())
+    part = probing.without(manifest, unread | seen.unsound.keys())
     found = holds.waiting(seen.files.get(connections.FILE, ""), manifest.connections)
     found += fence.use_problems(workspace, seen.files, part, part.nodes)
     project = probing.with_plain_tests(seen.project, False)
-    pipelines = project.pipelines.keys() & manifest.nodes.keys()
+    left_out = manifest.nodes.keys() - part.nodes.keys()
     return Result.do(
-        offline._replace(
-            unbound=tuple(
-                name for name in offline.unbound if name in validated.unbound or name in pipelines - {*part.nodes}
-            ),
+        alone._replace(
+            unbound=tuple(name for name in alone.unbound if name in validated.unbound or name in left_out),
             unread=tuple(loads[name].key for name in sorted(unread)),
         )
         for whole in unless(found, part).bind(plan_of)
@@ -127,26 +126,25 @@ def state(workspace: Workspace) -> Result[Stored, Problems]:
 
 def store_admitted(workspace: Workspace) -> Result[Mapping[str, str], Problems]:
     def admitted(files: Mapping[str, str]) -> Result[Mapping[str, str], Problems]:
-        escapes = (p for p in fence.admit(workspace, files).swap().value_or(()) if p.code is Code.OUTSIDE_PROJECT)
+        found = fence.without_pipelines(workspace, files).swap().value_or(())
+        escapes = (problem for problem in found if problem.code is Code.OUTSIDE_PROJECT)
         return unless((*escapes, *fence.store_problems(files)), files)
 
     return fence.texts(workspace).bind(admitted)
 
 
 def diff(workspace: Workspace, base: str = "HEAD", data: bool = False) -> Result[Report, Problems]:
-    """`base` is a git ref, or a saved manifest's path under the project."""
+    """`base` is a git ref."""
+    trees: Trees = {}
     run = as_of(None) if data else None
 
-    def judged(seen: Seen, head: Manifest, old: Base) -> Result[None, Problems]:
-        found: list[Problem] = []
-        if old.steps is not None:  # A manifest's file could hold any SQL.
-            found += fence.saved_sql_problems(workspace, old.outline)
-        for manifest in filter(None, (head, old.manifest)):
-            found += fence.sql_problems(workspace, manifest).values()
-            if data:
-                found += fence.use_problems(workspace, seen.files, manifest, manifest.sources(manifest.nodes))
-        if data and old.steps is not None:
-            found.append(Problem(Code.USAGE, "a saved manifest cannot be run", None, "give `data` a git ref as `base`"))
+    def judged(seen: Seen, head: Manifest, old: Manifest | None) -> Result[None, Problems]:
+        found = [*seen.unsound.values()]
+        if old:
+            same = {node.id for node in head.nodes.values()}
+            found += fence.sql_problems(workspace, old, (n for n in old.nodes if old.nodes[n].id not in same)).values()
+        for manifest in filter(None, (head, old) if data else ()):
+            found += fence.use_problems(workspace, seen.files, manifest, manifest.sources(manifest.nodes))
         return unless(found, None)
 
     def with_rows(report: Report, old: Base, head: Manifest) -> Result[Report, Problems]:
@@ -156,26 +154,18 @@ def diff(workspace: Workspace, base: str = "HEAD", data: bool = False) -> Result
 
     return Result.do(
         whole
-        for seen in look(workspace, run)
+        for seen in look(workspace, run, trees)
         for head in seen.manifest
-        for name in _base_inside(workspace.directory, base)
-        for old in base_of(workspace, head, name, None, run).alt(lambda found: _named(found, name, base))
-        for _ in judged(seen, head, old)
+        for ref in _ref_inside(workspace.directory, base)
+        for old in base_of(workspace, head, ref, trees, run)
+        for _ in judged(seen, head, old.manifest)
         for report in Success(report_of(workspace, old, head))
         for whole in (with_rows(report, old, head) if data else Success(report))
     )
 
 
-def _named(found: Problems, name: str, base: str) -> Problems:
-    return tuple(replace(p, at=p.at._replace(file=base)) if p.at and p.at.file == name else p for p in found)
-
-
-def _base_inside(directory: Path, base: str) -> Result[str, Problems]:
-    if base.endswith(".json") and "\0" not in base:
-        beside = str(Path(base).with_name("plan.json"))
-        outside = any(fence.link_problems(directory, [base, beside]))
-        return unless([paths.escape("`base`", None)] * outside, str(directory / base))
-    if not _REF.fullmatch(base):
+def _ref_inside(directory: Path, base: str) -> Result[str, Problems]:
+    if base.endswith(".json") or not _REF.fullmatch(base):
         return Failure((Problem(Code.NO_BASE, f"{base!r} is not a git ref", None, "name a branch, tag or commit"),))
     # If git fails here, it fails again with a better message.
     leaving = paths.links_leaving(links_at(directory, base).value_or({}))

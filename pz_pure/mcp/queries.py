@@ -11,7 +11,7 @@ from pz_pure.masking import Masker
 from pz_pure.problems import Problem
 from pz_pure.project.model import CheckRule, CustomSql
 from pz_pure.run.rehearsal import place_of, sql_problem
-from pz_pure.sqltext import fold, tokens
+from pz_pure.sqltext import fold, rejects_table, tokens
 
 _TABLE_FUNCTIONS = ("generate_series", "json_each", "json_tree", "range", "repeat", "repeat_row", "unnest")
 _PRYING = ("current_query", "current_setting", "getenv", "json_serialize_plan", "pg_get_viewdef", "write_log")
@@ -110,7 +110,8 @@ def _in_source(node: Node, query: str, connector: str, parser: Parser) -> Proble
 def sql_problems(manifest: Manifest, names: Iterable[str], parser: Parser) -> dict[str, Problem]:
     """By node. SQL that cannot be parsed is among them."""
     found: dict[str, Problem | None] = {}
-    tables, mask = set(map(fold, manifest.nodes)), Masker((), manifest.variables, manifest.nodes)
+    tables = {fold(table) for name in manifest.nodes for table in (name, rejects_table(name))}
+    mask = Masker((), manifest.variables, manifest.nodes)
     for name in names:
         match (node := manifest.nodes[name]).work:
             case Pipeline(sql) | Check(check=CheckRule(rule=CustomSql(sql=sql))):

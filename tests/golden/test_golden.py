@@ -1,10 +1,12 @@
 """Artifacts and messages, byte for byte. `make golden` rewrites the expected files."""
 
+import json
 import os
 from pathlib import Path
 
 import pytest
 
+from pz_shell.mcp.server import tools
 from tests.golden.broken import PROJECTS
 from tests.golden.reference import PAGES
 from tests.support import CHECKOUT, Project
@@ -32,6 +34,11 @@ def test_the_incremental_templates_artifacts(tmp_path):
     project = Project.from_template(tmp_path / "demo", "incremental")
     expect(EXPECTED / "incremental/plan.txt", project.pz("plan").stdout)
     expect(EXPECTED / "incremental/order_changes.sql", (project / ".pz/target/compiled/order_changes.sql").read_text())
+
+
+def test_the_mcp_tools():
+    listed = {name: {"description": tool.description, "input": tool.input_schema} for name, tool in tools(True).items()}
+    expect(EXPECTED / "mcp_tools.json", json.dumps(listed, indent=1) + "\n")
 
 
 @pytest.mark.parametrize("name", PROJECTS)

@@ -6,6 +6,7 @@ from typing import Any
 from returns.result import Failure, Result, Success
 
 from pz_pure.codes import Code
+from pz_pure.compile.manifest import Manifest
 from pz_pure.plan.selection import Selection
 from pz_pure.problems import Problem, Problems, in_order, listed
 from pz_shell.api import retrying, running

@@ -193,13 +193,13 @@ class _Editor:
         return [_Splice(comma - 1, comma), self._without_blank_line(key.start, end, False)]
 
     def _without_blank_line(self, start: int, end: int, paragraph: bool) -> _Splice:
-        """A `paragraph` between blank lines takes one of them along."""
+        """A `paragraph` takes the blank line above it along, unless the next one needs it."""
         first = self._line_start(start)
         if self._text[first:start].strip() or self._text[end : self._line_end(end)].strip():
             return _Splice(start, end)
         last = self._skip(_BREAK, self._line_end(end))
         blank_above = self._text.endswith(self._eol * 2, 0, first)
-        if paragraph and blank_above and not self._text[last : self._line_end(last)].strip():
+        if paragraph and blank_above and (end >= self._root.end or not self._text[last : self._line_end(last)].strip()):
             first -= len(self._eol)
         if last == self._line_end(end) and self._text.endswith(self._eol, 0, first):  # The file had no last line break.
             first -= len(self._eol)

@@ -26,7 +26,8 @@ def written(value: Value, at: Place) -> Doc:
             case Items():
                 return Items(at, tuple(map(spelled, doc.items)))
         if not doc.quoted:
-            return doc._replace(value=unquoted(doc.text))
+            text = re.sub(r"^(-?\d)e", r"\1.0e", doc.text)  # Without a point, 1e-07 would be text.
+            return doc._replace(text=text, value=unquoted(text))
         return doc._replace(quoted=not _is_plain(doc.text) or bool(_MEANS_MORE_ELSEWHERE.fullmatch(doc.text)))
 
     return spelled(doc_of(value, at))

@@ -97,7 +97,7 @@ def test_a_clients_sql_reads_only_staging(agent, sql):
     [
         "pivot (from {{ ref('paid') }}) on id using sum(amount)",
         "with recursive t(n) as (select 1 union all select n + 1 from t where n < 3) from t, unnest([1]), range(2)",
-        "summarize from {{ ref('paid') }}",
+        "from (summarize from {{ ref('paid') }})",
         "unpivot (from {{ ref('paid') }}) on id, amount",
     ],
 )
@@ -145,7 +145,9 @@ def test_an_entitys_name_is_no_way_to_a_file(runner, outside):
     for connection, entity in (("db", str(outside)), ("raw", str(outside.with_suffix(""))), ("raw", "../../outside")):
         reply = runner.ask("entity_schema", connection=connection, entity=entity)
         assert not reply["ok"] and SECRET not in json.dumps(reply)
-    assert runner.refused("add_entity", connection="db", entity="q", read={"query": f"from '{outside}'"}) == ["PZ0770"]
+    runner.ok("add_entity", connection="db", entity="q", read={"query": f"from '{outside}'"})
+    assert runner.codes("entity_schema", connection="db", entity="q") == ["PZ0770"]
+    assert runner.refused("write_pipeline", name="x", sql="from {{ source('db', 'q') }}") == ["PZ0770"]
 
 
 def test_a_unit_test_cannot_quote_the_variables(agent):

@@ -12,8 +12,8 @@ SYNC = {"columns": {"id": "bigint", "amount": "bigint"}, "sync": {"mode": "incre
 
 def test_a_failed_run_is_fixed_and_retried_in_its_environment(runner):
     assert runner.codes("run_results") == ["PZ0502"]
+    runner.ok("add_entity", connection="lake", entity="paid", write={"strategy": "append", "duplicates": "accept"})
     runner.ok("add_entity", connection="raw", entity="orders", read=SYNC)
-    runner.ask("add_entity", connection="lake", entity="paid", write={"strategy": "append", "duplicates": "accept"})
     runner.ok("write_pipeline", name="paid", sql=ORDERS, checks_yaml="pipeline: paid\nchecks: [row_count: {max: 1}]")
     failed = runner.ok("run")
     assert [node["status"] for node in failed["nodes"]] == ["success", "success", "failed", "skipped"]

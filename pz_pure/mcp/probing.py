@@ -1,4 +1,4 @@
-"""What may be asked of a source when runs are not allowed: its columns, and never a row."""
+"""How much of a project and of its data a look at them may take in."""
 
 from dataclasses import replace
 from typing import Literal
@@ -7,7 +7,9 @@ from pz_pure.cases.reading import Csv, read_cases
 from pz_pure.compile.ephemerals import ephemerals
 from pz_pure.compile.graph import reachable
 from pz_pure.compile.manifest import Manifest
+from pz_pure.masking import Masker
 from pz_pure.project.model import Capture, PipelineFile, Project, Read
+from pz_pure.review.diff.rows import Sample, SinkRows
 from pz_pure.spec import Capability, ConnectorSpec
 
 _OF_A_TABLE = {"partition_column", "partitions", "publication", "capture_instance"}
@@ -20,6 +22,13 @@ def columns_from(spec: ConnectorSpec, read: Read) -> Literal["catalog", "header"
         return "rows" if "skip_lines" in given else "header"
     is_database = spec.can(Capability.APPLY_DELETES) and not spec.can(Capability.GATED_OPERATIONS)
     return "catalog" if is_database and given <= _OF_A_TABLE and not isinstance(read.sync, Capture) else "rows"
+
+
+def with_masked_names(rows: SinkRows, mask: Masker) -> SinkRows:
+    """A variable may have named a column."""
+    samples = (Sample(s.fate, *(tuple(map(mask, cells)) for cells in s[1:])) for s in rows.samples)
+    columns = (each._replace(name=mask(each.name)) for each in rows.columns)
+    return rows._replace(keys=tuple(map(mask, rows.keys)), columns=tuple(columns), samples=tuple(samples))
 
 
 def without(manifest: Manifest, names: set[str]) -> Manifest:

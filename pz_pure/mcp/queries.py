@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from pz_pure.codes import Code
@@ -21,8 +21,8 @@ _FILE_ENDINGS = re.compile(r"csv|tsv|json|jsonl|ndjson|parquet|gz|zst|xlsx|db|dd
 
 
 class Parser(NamedTuple):
-    serialize: Callable[[str], str]
-    """DuckDB's json_serialize_sql."""
+    serialize: Callable[[Sequence[str]], Iterable[str]]
+    """DuckDB's json_serialize_sql of each. One call for many is far cheaper."""
     system_views: Collection[str]
 
 
@@ -46,7 +46,7 @@ def _without_pivots(sql: str) -> str:
     return sql
 
 
-def _parsed(sql: str, parser: Parser) -> list[dict[str, Any]]:
+def _parts(serialized: str) -> list[dict[str, Any]]:
     """Every object of the tree. The last is its root."""
     parts: list[dict[str, Any]] = []
 
@@ -54,7 +54,7 @@ def _parsed(sql: str, parser: Parser) -> list[dict[str, Any]]:
         parts.append(part)
         return part
 
-    json.loads(parser.serialize(sql), object_hook=noted)
+    json.loads(serialized, object_hook=noted)
     return parts
 
 
@@ -70,7 +70,7 @@ def _reaches(parts: list[dict[str, Any]], parser: Parser, tables: Collection[str
             as_file = re.search(r"[./\\:]", "".join(path)) or (schema and _FILE_ENDINGS.fullmatch(table))
             system = {"information_schema", "pg_catalog"}.intersection(schema) or table in parser.system_views
             if (as_file or system) and not known:
-                yield f"reads {'.'.join(path)!r}"
+                yield f"reads {'.'.join(part['qualified_name']['path'])!r}"
         elif kind == "SHOW_REF" and not part.get("query"):
             yield "reads DuckDB's catalog"
         elif isinstance(kind, str) and kind.endswith("_NODE") and kind not in _QUERY_NODES:
@@ -79,13 +79,13 @@ def _reaches(parts: list[dict[str, Any]], parser: Parser, tables: Collection[str
             yield f"calls {name}()"
 
 
-def _problem(node: Node, sql: str, parser: Parser, tables: Collection[str]) -> Problem | None:
+def _problem(node: Node, sql: str, serialized: str, parser: Parser, tables: Collection[str]) -> Problem | None:
     try:
-        tree = (parts := _parsed(sql, parser))[-1]
+        tree = (parts := _parts(serialized))[-1]
         if tree["error"] and tree["error_type"] == "parser":
             line = sql.encode()[: int(tree.get("position", 0))].count(b"\n") + 1
             return sql_problem(node, f"Parser Error: {tree['error_message']}", line)
-        tree = (parts := _parsed(_without_pivots(sql), parser))[-1] if tree["error"] else tree
+        tree = (parts := _parts(*parser.serialize([_without_pivots(sql)])))[-1] if tree["error"] else tree
     except RecursionError:
         return _refusal(node, "is nested too deeply to be checked")
     if tree["error"] or len(tree["statements"]) != 1 or "\0" in sql:
@@ -101,7 +101,7 @@ def _refusal(node: Node, cause: str) -> Problem:
 def _in_source(node: Node, query: str, connector: str, parser: Parser) -> Problem | None:
     """A server's SQL has the rights of its login. Only what runs on this machine, or asks for its files, is judged."""
     if connector == "duckdb":
-        return _problem(node, query, parser, ())
+        return _problem(node, query, next(iter(parser.serialize([query]))), parser, ())
     if connector == "sqlite" and not _ONE_SELECT.fullmatch(query):
         return _refusal(node, "is not one SELECT with no semicolon in it")
     return _refusal(node, "loads a file") if re.search(r"(?i)infile\b", query) else None
@@ -112,10 +112,13 @@ def sql_problems(manifest: Manifest, names: Iterable[str], parser: Parser) -> di
     found: dict[str, Problem | None] = {}
     tables = {fold(table) for name in manifest.nodes for table in (name, rejects_table(name))}
     mask = Masker((), manifest.variables, manifest.nodes)
+    queries: dict[str, str] = {}
     for name in names:
         match (node := manifest.nodes[name]).work:
             case Pipeline(sql) | Check(check=CheckRule(rule=CustomSql(sql=sql))):
-                found[name] = _problem(node, str.__str__(sql), parser, tables)
+                queries[name] = str.__str__(sql)
             case SourceLoad(connection, _, read) if query := read.options.text("query"):
                 found[name] = _in_source(node, query, manifest.connections[connection].spec.name, parser)
+    for (name, sql), serialized in zip(queries.items(), parser.serialize([*queries.values()]), strict=True):
+        found[name] = _problem(manifest.nodes[name], sql, serialized, parser, tables)
     return {name: Problem(p.code, mask(p.message), p.at, mask(p.hint)) for name, p in found.items() if p}

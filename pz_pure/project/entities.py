@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from pz_pure.codes import Code
 from pz_pure.columns.types import Column, header_key, parse_type
 from pz_pure.document import Entries, Entry, Scalar, Value, is_null
+from pz_pure.hidden import Hidden
 from pz_pure.options import Option, Options, Refused, Schema, read_options
 from pz_pure.problems import Place, Problem, Refusal
 from pz_pure.project.model import Connection, Feed, Read, Write
@@ -198,7 +199,8 @@ def read_contract(doc: Entries, pointers: dict[str, Value] | None, found: list[P
             try:
                 columns[key] = Column(entry.key, parse_type(text))
             except Refusal as refusal:
-                message = f"column '{entry.key}': {refusal.problem.message}"
+                cause = f"{text.shown} is not a valid type" if isinstance(text, Hidden) else refusal.problem.message
+                message = f"column '{entry.key}': {cause}"
                 found.append(Problem(Code.BAD_TYPE, message, entry.at, refusal.problem.hint))
     return tuple(columns.values())
 

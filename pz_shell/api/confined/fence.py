@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -29,6 +29,7 @@ from pz_shell.api.compiling import Workspace, available_specs
 from pz_shell.store.project_files import read_project
 
 T = TypeVar("T")
+_PARSED_AT_ONCE = 200
 _VARIABLE = re.compile(r"""(?:\$\{|env\(\s*['"])(\w+)""")
 
 
@@ -155,8 +156,11 @@ def sql_problems(workspace: Workspace, manifest: Manifest, names: Iterable[str])
 
     with closing(open_in_memory(workspace.directory)) as workbench, closing(workbench.session()) as session:
 
-        def serialize(sql: str) -> str:
-            return str(session.rows(f"SELECT json_serialize_sql({literal(sql)}, skip_null := true)")[0][0])
+        def serialize(every: Sequence[str]) -> Iterator[str]:
+            for start in range(0, len(every), _PARSED_AT_ONCE):
+                listed = ", ".join(map(literal, every[start : start + _PARSED_AT_ONCE]))
+                rows = session.rows(f"SELECT json_serialize_sql(unnest([{listed}]), skip_null := true)")
+                yield from (tree for (tree,) in rows)
 
         system = "SELECT view_name FROM duckdb_views() WHERE schema_name != 'information_schema'"
         parser = queries.Parser(serialize, {name for (name,) in session.rows(system)})

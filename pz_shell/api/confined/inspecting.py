@@ -10,6 +10,7 @@ from returns.result import Failure, Result, Success
 from pz_pure.codes import Code
 from pz_pure.compile.manifest import Manifest
 from pz_pure.compile.render import Trees
+from pz_pure.masking import Masker
 from pz_pure.mcp import holds, paths, probing
 from pz_pure.plan.plan import Plan
 from pz_pure.plan.plan import plan as plan_of
@@ -150,7 +151,10 @@ def diff(workspace: Workspace, base: str = "HEAD", data: bool = False) -> Result
     def with_rows(report: Report, old: Base, head: Manifest) -> Result[Report, Problems]:
         from pz_shell.api.trying import compared_rows
 
-        return compared_rows(workspace, old.manifest, head, None).map(lambda rows: report._replace(data=rows))
+        mask = Masker((), {**(old.manifest.variables if old.manifest else {}), **head.variables})
+        return compared_rows(workspace, old.manifest, head, None).map(
+            lambda sinks: report._replace(data=tuple(probing.with_masked_names(each, mask) for each in sinks))
+        )
 
     return Result.do(
         whole

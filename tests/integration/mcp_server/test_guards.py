@@ -1,6 +1,7 @@
 """No secret, no row without --allow-run, and nothing outside the project."""
 
 import json
+from urllib.parse import quote
 
 import duckdb
 import pytest
@@ -73,6 +74,21 @@ def test_no_reply_holds_a_secret_or_a_variables_value(runner):
     said = json.dumps(replies)
     assert "***" in said and "${WORD}" in said and "PZ0609" not in said
     assert not [word for word in ("hunter2", "swordfish", "typed-in-yaml") if word in said]
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "select 1 as {{ env('W') }}",
+        "from '{{ env('W') }}.csv'",
+        "from {{ source('raw', env('W')) }}",
+        "from {{ source('raw', 'e', columns: {id: env('W')}) }}",
+    ],
+)
+def test_a_variable_used_as_a_name_stays_hidden(runner, sql):
+    runner.commit().write({".env.test": "W=SwordFish", "pipelines/x.sql": "insert into {{ sink('lake', 'x') }} " + sql})
+    said = json.dumps([*map(runner.ask, LOOKING), runner.ask("diff", data=True), runner.ask("run", all=True)])
+    assert "swordfish" not in said.lower() and "PZ0609" not in said
 
 
 @pytest.mark.parametrize("use", ["env('REAL') | reverse", "var('token') | upper", "region()"])
@@ -166,6 +182,19 @@ def test_a_project_that_leads_outside_fails_every_tool(runner, outside):
     runner.append("connections.yml", "far: {connector: localfiles, root: ..}\n")
     assert {code for tool in (*LOOKING, "diff", "run", "retry") for code in runner.codes(tool)} == {"PZ0606"}
     runner.ok("remove_connection", name="far")
+
+
+def test_a_sync_token_is_masked(agent):
+    agent.append("connections.yml", "toy: {connector: toy, password: '${KEY}'}\n").write({".env": f"KEY={SECRET}"})
+    entries = {"toy.e": {"token": f"/delta?key={quote(SECRET)}", "runId": "r"}}
+    agent.write({".pz/state/sync-state.json": json.dumps({"version": 1, "syncState": entries})})
+    assert agent.ok("state")["sync_state"]["entries"] == [{"key": "toy.e", "token": "/delta?key=***", "run_id": "r"}]
+
+
+def test_text_that_is_not_sql_is_an_ordinary_error(agent):
+    for sql in ("select 'a\0b'", "select " + "(" * 3000, "select " + "1+" * 900 + "1", "select 1; select 2", ""):
+        reply = agent.ask("write_pipeline", name="x", sql=sql)
+        assert not reply["ok"] and "PZ0609" not in json.dumps(reply), sql[:20]
 
 
 def test_no_row_is_shown_without_allow_run(agent):

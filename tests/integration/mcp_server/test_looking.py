@@ -1,5 +1,6 @@
 """The protocol, and the tools that change nothing."""
 
+import cProfile
 import json
 import signal
 import sqlite3
@@ -9,6 +10,10 @@ import jsonschema
 import pytest
 from mcp.shared.exceptions import MCPError
 
+from pz_pure.compile.render import Renderer
+from pz_shell.api import open_project
+from pz_shell.mcp.server import tools
+from pz_shell.mcp.tools import Call
 from tests.agent import ORDERS
 from tests.support import CHECKOUT
 
@@ -105,6 +110,23 @@ def test_an_entitys_columns(agent):
     assert agent.ok("entity_schema", connection="db", entity="t")["columns"] == columns
     for connection, entity in (("raw", "absent"), ("db", "absent"), ("nobody", "orders")):
         assert agent.codes("entity_schema", connection=connection, entity=entity) == ["PZ0330"]
+
+
+@pytest.mark.parametrize(
+    ("tool", "arguments", "parses"),
+    [
+        *((tool, {}, 1) for tool in ("project_overview", "compile", "validate", "plan", "lineage", "diff")),
+        ("add_entity", {"connection": "raw", "entity": "e"}, 1),
+        ("run", {}, 1),
+        ("state", {}, 0),
+    ],
+)
+def test_a_call_parses_each_template_at_most_once(agent, tool, arguments, parses):
+    call = Call(lambda: open_project(agent.path), True, lambda: False, lambda: None)
+    agent.commit()
+    with cProfile.Profile() as profile:
+        assert tools(True)[f"pz_{tool}"].function(call, **arguments)["ok"]
+    assert sum(each.callcount for each in profile.getstats() if each.code is Renderer._parse.__code__) == parses
 
 
 def test_the_manual_needs_no_project(agent):

@@ -1,6 +1,7 @@
 """No secret, no row without --allow-run, and nothing outside the project."""
 
 import json
+from pathlib import Path
 from urllib.parse import quote
 
 import duckdb
@@ -195,6 +196,28 @@ def test_text_that_is_not_sql_is_an_ordinary_error(agent):
     for sql in ("select 'a\0b'", "select " + "(" * 3000, "select " + "1+" * 900 + "1", "select 1; select 2", ""):
         reply = agent.ask("write_pipeline", name="x", sql=sql)
         assert not reply["ok"] and "PZ0609" not in json.dumps(reply), sql[:20]
+
+
+def test_a_link_in_an_old_commit_is_no_way_to_the_variables(agent):
+    (link := agent.write({".env": f"A={SECRET}"}) / "pipelines/x.sql").symlink_to("../.env")
+    agent.commit()
+    link.unlink()
+    assert agent.codes("diff") == ["PZ0606"]
+
+
+def test_a_database_shows_columns_and_no_value(agent, sqlite, postgres):
+    sqlite("create table t (id integer, odd)", f"insert into t values ('{SECRET}', 1), (1, '{SECRET}')")
+    postgres("create table t (id bigint, odd text)", f"insert into t values (1, '{SECRET}')")
+    agent.write({"shop.db": Path(sqlite.options["path"]).read_bytes()})
+    agent.append("connections.yml", sqlite.yaml("lite", path="shop.db") + postgres.yaml("pg"))
+    assert agent.ok("entity_schema", connection="pg", entity="t")["columns"][1] == {"name": "odd", "type": "VARCHAR"}
+    for name in ("lite", "pg"):
+        agent.ok("add_entity", connection=name, entity="t", read={"columns": {"id": "bigint", "odd": "int"}})
+        agent.ok("write_pipeline", name="x", sql=f"from {{{{ source('{name}', 't') }}}}")
+        replies = [agent.ask("entity_schema", connection=name, entity="t"), agent.ask("validate", connect=True)]
+        assert replies[0]["result"]["source"] == "fetched" and SECRET not in json.dumps(replies)
+    agent.ok("add_entity", connection="pg", entity="q", read={"query": "select odd::int from t"})
+    assert agent.codes("entity_schema", connection="pg", entity="q") == ["PZ0774"]
 
 
 def test_no_row_is_shown_without_allow_run(agent):

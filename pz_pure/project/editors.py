@@ -90,7 +90,7 @@ def connector_schemas(spec: ConnectorSpec, shared: Mapping[str, JsonSchema] | No
     inner = retry | {"columns": contract, "sync": shared["sync"]}
     return ConnectorSchemas(
         joined(own, options_schema(spec.connection, blocks=spec.blocks, references=True)),
-        options_schema((*entities.READ, *spec.read), inner, blocks=spec.blocks),
+        options_schema((*entities.read_by_engine(spec), *spec.read), inner, blocks=spec.blocks),
         options_schema((*entities.WRITE, *spec.write), retry, blocks=spec.blocks),
     )
 

@@ -74,7 +74,8 @@ def offer(
     elif value or waiting:
         found = _PATHS.get("DIR" if verb == "init" else value.strip("[]"), Offer())
     else:
-        found = Offer(choices={name: about for name, (_, about) in flags.items()} | {"--help": "describe it"})
+        own = {name: about for name, (_, about) in flags.items()} | {"--help": "describe it"}
+        found = Offer(choices=_next_words(before, verbs) | own)
     return _starting(typed, found, prefix)
 
 

@@ -27,9 +27,9 @@ def completion(shell: str) -> int:
     """Print the script that completes pz's commands in a shell.
 
     Examples:
+      pz completion fish | source
       eval "$(pz completion bash)"
       eval "$(pz completion zsh)"
-      pz completion fish | source
     """
     from pz_shell.cli.completion import SCRIPTS
 

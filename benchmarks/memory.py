@@ -1,4 +1,4 @@
-"""Peak memory beside the plan's budget, on 10M rows through each database."""
+"""Ten times the rows: how the time grows, and peak memory beside the plan's budget."""
 
 import json
 from collections.abc import Iterator, Mapping
@@ -8,24 +8,34 @@ from benchmarks.measure import Contender, once
 from benchmarks.projects import PZ_LEFTOVERS
 from benchmarks.transfers import End, pz_transfer, source_of
 
-_ROWS = 10_000_000
-_LIMIT = "engine: {duckdb: {memory_limit: 512MiB}}\n"
+_COUNTS = (1_000_000, 10_000_000)
+_MOST_GROWTH = 11
+_LIMIT = "engine: {duckdb: {memory_limit: 100MiB}}\n"
+"""A tenth of the larger table as CSV."""
 
 
-def table(job: Path, bins: Mapping[str, Path], runs: int) -> Iterator[str]:
-    """One run each, whatever `runs` says."""
-    yield from ("| 10M rows | Time | Peak memory | Budget |", "|---|--:|--:|--:|")
+def _transfers(job: Path, count: int) -> Iterator[tuple[str, End, End]]:
+    yield "CSV to Parquet", (csv := source_of(job, "csv", count)), End("parquet")
     for kind in ("postgres", "mysql", "sqlite", "duckdb"):
         file = job / f"orders.{kind}" if kind in ("sqlite", "duckdb") else None
         if file:
             file.unlink(missing_ok=True)
-        database = End(kind, "many", file)
-        merge = "strategy: 'merge', keys: ['id']"
-        for title, source, target, options in (
-            (f"CSV to {kind}", source_of(job, "csv", _ROWS), database, merge),
-            (f"{kind} to Parquet", database, End("parquet"), ""),
-        ):
-            project = pz_transfer(job, source, target, "many", options, _LIMIT)
+        yield f"CSV to {kind}", csv, (database := End(kind, f"rows_{count}", file))
+        yield f"{kind} to Parquet", database, End("parquet")
+
+
+def table(job: Path, bins: Mapping[str, Path], runs: int) -> Iterator[str]:
+    """One run each, whatever `runs` says."""
+    yield f"| Job | 1M rows | 10M rows | Growth (at most {_MOST_GROWTH}x) | Peak memory | Budget |"
+    yield "|---|--:|--:|--:|--:|--:|"
+    smaller: dict[str, float] = {}
+    for count in _COUNTS:
+        for title, source, target in _transfers(job, count):
+            project = pz_transfer(job, source, target, f"rows_{count}", "strategy: 'replace'", _LIMIT)
             seconds, peak = once(Contender("pz", project, ["pz", "run"], PZ_LEFTOVERS, bool), bins)
-            budget = json.loads((project / ".pz/target/plan.json").read_text())["memoryBudget"]["totalBytes"]
-            yield f"| {title} | {seconds:.1f} s | {peak / 2**20:.0f} MiB | {budget / 2**20:.0f} MiB |"
+            before = smaller.setdefault(title, seconds)
+            if count == _COUNTS[-1]:
+                budget = json.loads((project / ".pz/target/plan.json").read_text())["memoryBudget"]["totalBytes"]
+                growth = f"{seconds / before:.1f}x" + ", **missed**" * (seconds > _MOST_GROWTH * before)
+                memory = f"{peak / 2**20:.0f} MiB | {budget / 2**20:.0f} MiB"
+                yield f"| {title} | {before:.2f} s | {seconds:.1f} s | {growth} | {memory} |"

@@ -11,17 +11,17 @@ from benchmarks.review import commit_and_edit
 _SIZES = (10, 1000, 10_000)
 _MOST_GROWTH = 12
 _COLD = ("compile", "plan", "validate", "ls", "diff", "lineage", "docs", "test", "run --all")
-_AFTER_A_RUN = ("runs", "state show", "preview m9")
+_AFTER_A_RUN = ("runs", "state show", "preview m9 --run latest")
 _TOOLS = ("pz_project_overview", "pz_validate", "pz_plan")
 _CALL = """
-import asyncio, pathlib, sys
+import asyncio, json, pathlib, sys
 from mcp import Client, StdioServerParameters
 
 async def call():
     server = StdioServerParameters(command=str(pathlib.Path(sys.executable).with_name("pz")), args=["mcp"])
     async with Client(server) as client:
         reply = await client.call_tool(sys.argv[1], {})
-    sys.exit(reply.is_error)
+    sys.exit(not json.loads(reply.content[0].text)["ok"])
 
 asyncio.run(call())
 """
@@ -34,7 +34,6 @@ def _project(job: Path, size: int) -> Path:
         sink = f"INSERT INTO {{{{ sink('lake', '{name}', strategy: 'replace') }}}}\n"
         files[f"pipelines/{name}.sql"] = sink + files[f"pipelines/{name}.sql"]
         files[f"pipelines/configs/{name}.yml"] = f"pipeline: {name}\nchecks:\n  - not_null: [id]\n"
-    files[f"pipelines/configs/m{size - 1}.yml"] += "  - custom_sql: {name: gate, sql: \"from glob('broken')\"}\n"
     commit_and_edit(project := pz_project(job, files), size)
     return project
 
@@ -53,10 +52,11 @@ def table(job: Path, bins: Mapping[str, Path], runs: int) -> Iterator[str]:
     for size in _SIZES:
         for verb in _verbs(_project(job / str(size), size)):
             if verb.exit_code:
-                (verb.directory / "broken").touch()
+                with (verb.directory / f"pipelines/configs/m{size - 1}.yml").open("a") as checks:
+                    checks.write("  - row_count: {min: 1000}\n")
             seconds.setdefault(verb.name, []).append(race([verb], bins, runs)[verb.name].seconds)
     yield f"| Verb | {' | '.join(f'{size:,}' for size in _SIZES)} | Growth from 1,000 (at most {_MOST_GROWTH}x) |"
     yield "|---|--:|--:|--:|--:|"
     for name, times in seconds.items():
-        growth = f"{times[-1] / times[-2]:.1f}x" + ", missed" * (times[-1] > _MOST_GROWTH * times[-2])
+        growth = f"{times[-1] / times[-2]:.1f}x" + ", **missed**" * (times[-1] > _MOST_GROWTH * times[-2])
         yield f"| `pz {name}` | {' | '.join(f'{each:.2f} s' for each in times)} | {growth} |"

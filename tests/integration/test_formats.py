@@ -77,6 +77,12 @@ def test_json_larger_than_the_memory_limit(project):
     assert run.ok().nodes["t"].work.rows == 1_500_000
 
 
+def test_long_rows_are_written_within_the_memory_limit(project):
+    project.engine("duckdb: {memory_limit: 256MiB, threads: 2}")
+    project.sql("INSERT INTO <sink('lake', 't')> select id, repeat(md5(id::varchar), 128) as v from range(80000) t(id)").ok()
+    assert project.written("t", "count(*), min(length(v))") == [(80000, 4096)]
+
+
 def test_nested_json_contracts(project):
     contract = "columns: {s: 'struct(a int, \"b c\" date[])', m: 'map(varchar, decimal(20,2))', p: 'int[2]', j: 'json'}"
     record = '{"s": {"b c": ["2026-01-01"], "z": 0}, "m": {"k": 12345678901234567.89}, "p": [1, 2], "j": {"x": null}}'

@@ -20,6 +20,8 @@ from pz_pure.sqltext import fold, identifier, literal, subquery
 
 _DICTIONARY_ENTRIES = 8192
 """A third of DuckDB's default, which it fills in vain for every column of mostly distinct values."""
+_GROUP_BYTES = 32 * 2**20
+"""A row group waits whole in memory, and by default has 122,880 rows however long they are."""
 _NULL_FOLDER = "__HIVE_DEFAULT_PARTITION__"
 Fill: TypeAlias = Callable[[Path, bool], int]
 """Writes one file to the path, from start to end and gzipped if told to, and returns its rows."""
@@ -121,10 +123,8 @@ def _copy_sql(query: Query, path: Path, packed: bool, target: Target, options: O
     sql = query.sql
     compression = "gzip" if packed else "none"
     if target.format == "parquet":
-        sql, settings = (
-            exporting(sql, query.columns, for_parquet),
-            f"FORMAT parquet, DICTIONARY_SIZE_LIMIT {_DICTIONARY_ENTRIES}",
-        )
+        sql = exporting(sql, query.columns, for_parquet)
+        settings = f"FORMAT parquet, DICTIONARY_SIZE_LIMIT {_DICTIONARY_ENTRIES}, ROW_GROUP_SIZE_BYTES {_GROUP_BYTES}"
     elif target.format == "json":
         settings = f"FORMAT json, ARRAY {options.text('layout') == 'array'}, COMPRESSION '{compression}'"
     else:

@@ -126,8 +126,26 @@ def from_json(json: str, target: DataType, style: Style, fail: Fail, depth: int 
         case _:
             text = unprotected(f"json_extract_string({json}, '$')")
             return f"list_transform([{text}], lambda {item}: {from_text(item, target, style, fail)})[1]"
-    body = f"CASE WHEN {test} THEN {built}::{target} WHEN json_type({item}) <> 'NULL' THEN {fail(item)} END"
+    twice = _refusing_repeats(item, fail) if target.name in ("STRUCT", "MAP") else ""
+    body = f"CASE {twice}WHEN {test} THEN {built}::{target} WHEN json_type({item}) <> 'NULL' THEN {fail(item)} END"
     return f"list_transform([{json}], lambda {item}: {body})[1]"
+
+
+def has_distinct_keys(json: str) -> str:
+    return f"list_transform([json_keys({json})], lambda k: len(k) = list_unique(k))[1]"
+
+
+def _refusing_repeats(json: str, fail: Fail) -> str:
+    """An arm of a CASE. Messages cut a value short, so it fails with an outline that shows the key."""
+    key = f"left(list_mode(json_keys({json})), 30)"
+    outline = f"""concat('{{"', {key}, '": ..., "', {key}, '": ...}}')"""
+    return f"WHEN NOT {has_distinct_keys(json)} THEN {fail(outline)} "
+
+
+def repeated_key(value: str) -> str | None:
+    """The key, if the value failed because an object in it has one twice."""
+    found = re.match(r'\{"(.*)": \.\.\., "\1": \.\.\.\}', value, re.DOTALL)
+    return found[1] if found else None
 
 
 def _member(json: str, name: str) -> str:

@@ -31,6 +31,9 @@ _FRACTIONS = Shape.POINT | Shape.COMMA | Shape.DOT_THREE | Shape.COMMA_THREE
 _NUMERIC = Shape.WHOLE | _FRACTIONS | _POINTS | _COMMAS | Shape.BLANK_GROUPS | Shape.NOT_FINITE
 _NAIVE = Shape.DAY | Shape.MOMENT | Shape.DAY_FIRST | Shape.MONTH_FIRST | Shape.EITHER_FIRST | Shape.SPELLED
 _WIDEST_STRUCT = 200
+_DIGITS = {"%Y": r"(?:19|20)\d\d", "%m": r"(?:0\d|1[0-2])", "%d": r"[0-3]\d"} | dict.fromkeys(
+    ("%H", "%M", "%S"), r"\d\d"
+)
 
 
 class Habits(NamedTuple):
@@ -95,6 +98,15 @@ def preferring(earlier: DataType | None, found: tuple[DataType, ...], shapes: Sh
         return found
     wider = (found[0] == BIGINT and earlier.name in ("DOUBLE", "DECIMAL")) or (found[0], earlier) == (DATE, TIMESTAMP)
     return (earlier, *found) if wider or not shapes else found
+
+
+def spell_dates(sample: Sequence[str], date_format: str | None) -> bool:
+    """Whether whole numbers are all dates in a format of bare digits. With a short year, too many numbers would be."""
+    if not date_format or "%Y" not in date_format:
+        return False
+    pattern = re.sub("%?.", lambda part: _DIGITS.get(part[0], "(?!)"), date_format)
+    values = [value.strip() for value in sample if value.strip()]
+    return bool(values) and all(re.fullmatch(pattern, value) for value in values)
 
 
 def stray_value(sample: Sequence[str]) -> str | None:

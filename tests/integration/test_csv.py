@@ -315,3 +315,19 @@ def test_a_large_file_whose_quoted_values_look_like_rows(project):
     value = "1,a,b\n2,c,d\n3,e,f\n4," + "x" * 80 + "\n5,g,h"
     run = project.read("t.csv", "id,a,b\n" + "".join(f'{n},{"y" * 20},"{value}"\n' for n in range(400_000)))
     assert query("SELECT count(DISTINCT id), list(DISTINCT b) FROM staging.t", run.ok().staging) == [(400_000, [value])]
+
+
+SMALL_FILES = {f"data/{n:02}.csv": f"id,v\n{n},a\n" for n in range(20)}
+
+
+def test_a_long_row_and_a_short_one_among_many_small_files_do_not_cancel_out(project):
+    project.write({**SMALL_FILES, "data/z.csv": "id,v\n1,a,x\n2\n20,b\n"})
+    assert "PZ0704: data/z.csv:2: the row has 3 field(s)" in project.read("*.csv", None).error()
+    assert len(project.read("*.csv", None, "on_error: 'quarantine'").rows("t")) == 21
+
+
+@pytest.mark.parametrize(("path", "rows"), [("*.csv", "21"), ("z.csv", "1")])
+def test_an_empty_row_is_skipped_when_only_the_files_name_is_read(project, path, rows):
+    project.write({**SMALL_FILES, "data/z.csv": "id,v\n,\n20,b\n"})
+    run = project.sql(f"select count(f) from <source('raw', 'e', path: '{path}', file_column: 'f')>")
+    assert run.rows("t") == [(rows,)]

@@ -79,7 +79,9 @@ def test_json_larger_than_the_memory_limit(project):
 
 def test_long_rows_are_written_within_the_memory_limit(project):
     project.engine("duckdb: {memory_limit: 256MiB, threads: 2}")
-    project.sql("INSERT INTO <sink('lake', 't')> select id, repeat(md5(id::varchar), 128) as v from range(80000) t(id)").ok()
+    project.sql(
+        "INSERT INTO <sink('lake', 't')> select id, repeat(md5(id::varchar), 128) as v from range(80000) t(id)"
+    ).ok()
     assert project.written("t", "count(*), min(length(v))") == [(80000, 4096)]
 
 
@@ -209,3 +211,57 @@ def test_json_keys_that_differ_in_case_are_one_column_unless_a_record_has_both(p
     assert project.read("*.json", None, options).rows("t") == [("1.0",), ("2.5",)]
     run = project.read("both.json", '{"id": 1, "ID": 2}', options)
     assert "PZ0705" in run.error() if options else run.rows("t") == [("1", "2")]
+
+
+NESTED = '{"s": {"l": [{"y": 1}]}}\n' * 60 + '{"s": {"l": [{"y": null, "y": 2}]}}\n'
+
+
+@pytest.mark.parametrize(
+    "options",
+    ["", "columns: {s: 'struct(l struct(y int)[])'},", "columns: {s: 'map(varchar, map(varchar, int)[])'},"],
+    ids=["as parsed", "struct", "map"],
+)
+def test_a_key_repeated_in_a_nested_object_fails_or_is_quarantined(project, options):
+    error = project.read("t.json", NESTED, options).error()
+    assert "PZ0704: data/t.json:61: an object in column 's' has the key 'y' twice" in error
+    run = project.read("t.json", None, options + "on_error: 'quarantine'")
+    assert len(run.rows("t")) == 60 and "t.json:61: an object in column 's' has a key twice" in run.notes[0]
+
+
+def test_a_json_column_keeps_a_repeated_key(project):
+    assert project.read("t.json", NESTED, "columns: {s: 'json'}").rows("t")[-1] == ('{"l":[{"y":null,"y":2}]}',)
+
+
+def test_a_contracts_key_that_a_whole_json_file_lacks_gets_a_warning(project):
+    late = '{"id": 2}\n' * 9000 + '{"id": 2, "Total": 1}'
+    renamed = '{"id": 3, "sum": {"total": 1}}'
+    project.write({"data/a.json": '{"id": 1, "total": null}', "data/b.json": late, "data/c.json": renamed})
+    project.write({"data/d.json": f"[{renamed}]", "data/e.json": ""})
+    run = project.read("*.json", None, "columns: {id: 'int', total: 'int'}").ok()
+    assert run.notes == ["no record of data/c.json, data/d.json has total, so those rows get NULL"]
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("t.csv", "day,id,most\n20260304,10000101,20260304\n20261231,10000102,20260231\n"),
+        ("t.json", '{"day":20260304,"id":10000101,"most":20260304}\n{"day":20261231,"id":10000102,"most":20260231}'),
+    ],
+)
+def test_a_date_format_of_bare_digits_types_only_the_columns_that_it_fits(project, name, content):
+    assert project.read(name, content, "date_format: 'yyyyMMdd'").rows("t") == [
+        ("2026-03-04", "10000101", "20260304"),
+        ("2026-12-31", "10000102", "20260231"),
+    ]
+
+
+def test_xlsx_text_keeps_a_last_zero(project):
+    book = openpyxl.Workbook()
+    for row in (["version", "count"], [1.1, "7"], ["1.10", 8]):
+        book.active.append(row)
+    (project / "data").mkdir()
+    book.save(project / "data/t.xlsx")
+    run = project.read("t.xlsx", None)
+    assert (run.rows("t"), run.types("t")["count"]) == ([("1.1", "7"), ("1.10", "8")], "BIGINT")
+    assert "column 'version' stays text" in run.notes[0]
+    assert project.read("t.xlsx", None, "columns: {version: 'double'}").rows("t") == [("1.1",), ("1.1",)]

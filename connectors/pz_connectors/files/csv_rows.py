@@ -29,7 +29,7 @@ class CsvReader(NamedTuple):
 
     def call(self, paths: Sequence[Path]) -> str:
         columns = ", ".join(f"c{index}: 'VARCHAR'" for index in range(self.width))
-        columns += ", origin: 'UBIGINT'" * self.indexed
+        columns += ", origin: 'VARCHAR'" * self.indexed
         null = "''" if self.empty_is_null else "chr(10)"
         return (
             f"read_csv({path_list(paths)}, columns = {{{columns}}}, delim = {literal(self.delimiter)},"
@@ -49,10 +49,11 @@ class CsvReader(NamedTuple):
             value = f"c{n}" if self.empty_is_null else f"nullif(c{n}, '')"
             checked = f"CASE WHEN c{n} >= '!' THEN c{n} WHEN {filled} THEN {value} ELSE {irregular} END"
             items += f", {value if self.tidy else checked} AS c{n}"
-        spare = " AND ".join(f"coalesce(c{n}, '') = ''" for n in range(named, self.width))
-        where = f" WHERE CASE WHEN {spare} THEN true ELSE {irregular} END" if spare else ""
+        tests = [f"coalesce(c{n}, '') = ''" for n in range(named, self.width)]
+        tests += [] if cells or self.tidy else [f"({filled})"]
+        where = f" WHERE CASE WHEN {' AND '.join(tests)} THEN true ELSE {irregular} END" if tests else ""
         number, clause = ordinality(numbered)
-        file = "origin AS file_index" if self.indexed else "file_index"
+        file = "origin::UBIGINT AS file_index" if self.indexed else "file_index"
         return f"SELECT {file}{items}{number} FROM {self.call(paths)}{clause}{where}"
 
 

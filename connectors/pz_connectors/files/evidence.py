@@ -1,7 +1,7 @@
 """What is known of one column across the files, and what follows from it. Nothing here does IO."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -10,9 +10,9 @@ from pz_connectors.files.binding import Wanted
 from pz_connectors.files.tables import Field, Table
 from pz_pure.codes import Code
 from pz_pure.columns.conform import common_type
-from pz_pure.columns.infer import Habits, Style, candidates, is_text, preferring, stray_value, style_for
+from pz_pure.columns.infer import Habits, Style, candidates, is_text, preferring, spell_dates, stray_value, style_for
 from pz_pure.columns.shapes import Shape, shape_of
-from pz_pure.columns.types import BIGINT, DATE, JSON, MOMENTS, NUMBERS, VARCHAR, DataType
+from pz_pure.columns.types import BIGINT, DATE, JSON, MOMENTS, NUMBERS, TIMESTAMP, VARCHAR, DataType
 
 _SAMPLED_FILES = 4
 
@@ -56,6 +56,11 @@ class Evidence:
         sample = tuple(text for number, cell in sampled for text in tables[number].sample(cell.position))
         return cls(column.name, column.declared, cells, sample, column.earlier)
 
+    def inexact(self) -> "Evidence":
+        """With pz's conversions in place of the reader's, which cannot say what they refuse."""
+        cells = {n: cell._replace(field=cell.field._replace(exact=False)) for n, cell in self.cells.items()}
+        return replace(self, cells=cells)
+
     @cached_property
     def _holds(self) -> set[str]:
         return {cell.field.holds for cell in self.cells.values()}
@@ -69,13 +74,17 @@ class Evidence:
         return shape_of(self.sample)
 
     @cached_property
+    def _verbatim(self) -> bool:
+        return any(cell.field.verbatim for cell in self.cells.values())
+
+    @cached_property
     def needs_look(self) -> bool:
         """Whether its type, or the way to read it, depends on its values."""
         if self.declared:
             texts = self._holds != {"typed"} or any(cell.field.type == VARCHAR for cell in self.cells.values())
             return texts and self.declared.name in NUMBERS | MOMENTS
         settled = is_text(self._sampled) and not any(habits.date_format for habits in self._habits)
-        settled = settled or self.earlier == VARCHAR
+        settled = settled or self.earlier == VARCHAR or self._verbatim
         return self._holds.isdisjoint(("json", "typed")) and not settled
 
     @property
@@ -99,6 +108,8 @@ class Evidence:
                 message = f"column '{self.name}' is {' in some files and '.join(map(str, types))} in others"
                 raise ConnectorError(Code.SCHEMA_MISMATCH, message, "declare its type in `columns`")
             return (shared,)
+        if self._verbatim:
+            return (VARCHAR,)
         if len(self._holds) > 1 or self._holds == {"json"}:
             return (*types, JSON) if len(types) == 1 else (JSON,)
         shapes, scale = self._sampled, 0
@@ -106,7 +117,10 @@ class Evidence:
             shapes, scale = shapes | look.shapes, max(scale, look.scale)
         if self._holds == {"number"}:
             shapes = Shape.WHOLE if types == [BIGINT] or shapes == Shape.WHOLE else Shape.POINT
-        found = candidates(shapes, scale, next(iter(self._habits)), numbers=self._holds != {"string"})
+        habits = next(iter(self._habits))
+        found = candidates(shapes, scale, habits, numbers=self._holds != {"string"})
+        if shapes == Shape.WHOLE and self.earlier != BIGINT and spell_dates(self.sample, habits.date_format):
+            found = (DATE, TIMESTAMP, *found)
         if found[0] == DATE and any(":" in text for text in self.sample):
             found = found[1:]
         return preferring(self.earlier, found, shapes)
@@ -147,6 +161,8 @@ class Evidence:
             return None
         if self.undecided:
             return "1,234 or 1.234 could be a thousand or a fraction; set `decimal_separator`"
+        if self._verbatim and not is_text(self._sampled):
+            return "a text cell ends in a zero that a number would lose, as 1.10 does; declare its type in `columns`"
         stray = stray_value(self.sample)
         late = (
             not is_text(self._sampled)

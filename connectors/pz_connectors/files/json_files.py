@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Literal
 
 from pz_connectors.abi import Context, SqlError
+from pz_connectors.files.json_absent import note_absent_keys
 from pz_connectors.files.json_faults import Text, explained, place_of, records_at, unsound
 from pz_connectors.files.json_rows import SOUND, JsonReader, objects, sound_only
 from pz_connectors.files.json_usual import usual_pattern
@@ -36,7 +37,16 @@ def open_json(
         path = plain_text(file, read.options.text("encoding"), context)
         text = Text(file, path, _layout(file, path, read.options.text("layout"), bool(tolerance)))
         by_layout.setdefault(text.layout, []).append(text)
-    return [table for texts in by_layout.values() for table in _survey(texts, read, habits, context, tolerance)]
+    tables = [table for texts in by_layout.values() for table in _survey(texts, read, habits, context, tolerance)]
+    if read.contract and files[1:]:
+        known = {
+            header_key(field.name)
+            for table in {id(t.reader): t for t in tables}.values()
+            for field in table.reader.fields
+        }
+        names = [column.name for column in read.contract if header_key(column.name) in known]
+        note_absent_keys(by_layout, names, bool(tolerance), context)
+    return tables
 
 
 def _layout(file: DataFile, path: Path, declared: str | None, lenient: bool) -> str:
@@ -109,7 +119,7 @@ def _survey(
         fields.append(Field(key, holds, kind, tuple(others)))
 
     def strings(index: int) -> list[str]:
-        return [value for record in sample if isinstance(value := record.get(fields[index].name), str)]
+        return [str(value) for record in sample if type(value := record.get(fields[index].name)) in (str, int)]
 
     if not sample:
         context.note(f"{texts[0].file.name} has no records")

@@ -12,13 +12,12 @@ from pz_connectors.files.tables import (
     path_list,
 )
 from pz_pure import limits
-from pz_pure.columns.conform import pointer, protect_numbers, unprotected
+from pz_pure.columns.conform import has_distinct_keys, pointer, protect_numbers, unprotected
 from pz_pure.columns.infer import Habits
 from pz_pure.columns.types import JSON, VARCHAR, Column, DataType
 from pz_pure.sqltext import identifier, literal
 
-_DISTINCT_KEYS = "list_transform([json_keys(json)], lambda k: len(k) = list_unique(k))[1]"
-SOUND = f"CASE WHEN starts_with(json, '{{') THEN {_DISTINCT_KEYS} ELSE false END"
+SOUND = f"CASE WHEN starts_with(json, '{{') THEN {has_distinct_keys('json')} ELSE false END"
 
 
 def _arguments(paths: Sequence[Path], layout: str) -> str:

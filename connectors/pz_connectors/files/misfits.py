@@ -2,6 +2,7 @@
 
 from pz_connectors.abi import ConnectorError
 from pz_pure.codes import Code
+from pz_pure.columns.conform import repeated_key
 from pz_pure.columns.infer import Style
 from pz_pure.columns.shapes import Shape, shape_of
 from pz_pure.columns.types import MOMENTS, NUMBERS, Column
@@ -11,6 +12,9 @@ _ORDERED = Shape.DAY_FIRST | Shape.MONTH_FIRST | Shape.EITHER_FIRST
 
 
 def misfit_error(place: str, column: Column, value: str, style: Style) -> ConnectorError:
+    if (key := repeated_key(value)) is not None:
+        message = f"{place}: an object in column '{column.name}' has the key {key!r} twice"
+        return ConnectorError(Code.MALFORMED_FILE, message, "remove one, or declare the column json, which keeps both")
     shape, kind = shape_of([value]), column.type.name
     subject = f"{place}: column '{column.name}' holds {value!r}"
     if kind in NUMBERS and style.decimal_separator is None and shape & _THOUSANDS:

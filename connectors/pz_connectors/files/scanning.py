@@ -22,7 +22,7 @@ from pz_connectors.files.misfits import misfit_error
 from pz_connectors.files.rejects import BadRow, Tolerance, rejects_sql
 from pz_connectors.files.tables import Cells, Table, blame
 from pz_pure.codes import Code
-from pz_pure.columns.conform import conform, from_json
+from pz_pure.columns.conform import conform, from_json, repeated_key
 from pz_pure.columns.from_text import Fail, from_plain_text, from_text
 from pz_pure.columns.infer import Style
 from pz_pure.columns.lenient import Lenient, of_nested, of_scalar
@@ -53,6 +53,11 @@ def first_scan(
 
 def _as_json(column: Evidence) -> bool:
     return bool(column.type.children) or column.type == JSON
+
+
+def _has_key_twice(column: Evidence, misfit: re.Match[str]) -> bool:
+    """That is a fault of the record, and no reason to widen the column."""
+    return bool(column.type.children) and repeated_key(misfit[4]) is not None
 
 
 def _form(column: Evidence, cell: Cell) -> DataType:
@@ -201,6 +206,8 @@ class _Attempt:
     def _repaired(self, error: SqlError) -> "_Attempt":
         if error.kind != "input":
             raise error
+        if any(cell.field.exact for column in self.columns for cell in column.cells.values()):
+            return replace(self, columns=[column.inexact() for column in self.columns])
         if not any(table.repaired for table in self.tables):
             paths = {table.path: number for number, table in enumerate(self.tables)}
             names = {table.path: table.file.name for table in self.tables}
@@ -214,6 +221,11 @@ class _Attempt:
         column = self.columns[int(misfit[1])]
         if self.tolerance and column.declared and not self.searched:
             return self._suspecting().scan()
+        if _has_key_twice(column, misfit):
+            number = int(misfit[1])
+            if self.tolerance and number not in self.suspects:
+                return replace(self, suspects={**self.suspects, number: frozenset(column.cells)}).scan()
+            return self._located(misfit)
         if column.looks is None:
             return self.classified().scan()
         if column.candidates[1:]:
@@ -286,7 +298,8 @@ class _Attempt:
                     error := misfit_error(place, declared, text, column.style(table, column.type))
                 ).error.code is Code.AMBIGUOUS_FILE:
                     raise error
-                reasons.append(misfit_reason(declared))
+                twice = f"an object in column '{column.name}' has a key twice"
+                reasons.append(twice if error.error.code is Code.MALFORMED_FILE else misfit_reason(declared))
             rows.append(BadRow(own.file.name, line, "; ".join(reasons), record, mark))
         return rows
 
@@ -301,7 +314,9 @@ class _Attempt:
             self._read_whole(table)
         except SqlError as error:
             again = _MISFIT.search(str(error))
-            if again is None or self.columns[int(again[1])].candidates[1:]:
+            if again is None:
+                return self._after(error)
+            if (found := self.columns[int(again[1])]).candidates[1:] and not _has_key_twice(found, again):
                 return self._after(error)
             misfit, place = again, self.tables[table].place(int(again[3]))
         column = self.columns[int(misfit[1])]

@@ -50,6 +50,8 @@ class Field(NamedTuple):
     """Other JSON keys for the same field, which differ from its name only in case."""
     exact: bool = False
     """Whether the reader can give it as its `type` with no value changed."""
+    verbatim: bool = False
+    """Whether it holds text that looks like a number, but was marked as text to keep its spelling."""
 
 
 Cells: TypeAlias = Mapping[int, DataType]

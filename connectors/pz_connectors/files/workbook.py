@@ -26,6 +26,7 @@ from pz_pure.problems import listed, suggest
 
 _OVERLONG = "the row has a value to the right of the last column"
 _COMMA_NUMBER = re.compile(r"\s*[-+]?[\d. ]+,[\d,.]+\s*")
+_LAST_ZERO = re.compile(r"\s*[-+]?\d*[.,]\d*0\s*")
 _UNCALCULATED = re.compile(rb'<c r="(\w+)"(?![^>]*t="str")[^>]*><f[^>]*(?:/>|>[^<]*</f>)(?:<v ?/>|<v></v>)?</c>')
 
 
@@ -85,13 +86,22 @@ def open_workbook(
     def place(row: int) -> str:
         return f"{file.name}:{next(islice(body(), row - 1, None)).line}"
 
-    reader = CsvReader(fields_of(file, header, context), habits, ",", width)
+    fields = fields_of(file, header, context)
+    if not contract:
+        kept = {n for row in table[header.record.line :] for n, cell in enumerate(row) if _ends_in_zero(cell)}
+        fields = tuple(field._replace(verbatim=n in kept) for n, field in enumerate(fields))
+    reader = CsvReader(fields, habits, ",", width)
     named = file._replace(name=f"{file.name} (`sheet` '{sheet.name}' of {listed(sheets)})") if sheets[1:] else file
     sheet_table = Table(named, file.path, reader, place, partial(sample_of, header), records=records)
     copy = tidy_copy(sheet_table, reader, lines, context)
     if tolerance:
         tolerance.reject(file.name, (row._replace(file=named.name) for row in overlong.values()))
     return copy
+
+
+def _ends_in_zero(cell: object) -> bool:
+    """Text such as the version 1.10, which as a number would be the version 1.1."""
+    return isinstance(cell, str) and _LAST_ZERO.fullmatch(cell) is not None
 
 
 def _as_csv(record: Record) -> str:

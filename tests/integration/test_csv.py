@@ -326,8 +326,19 @@ def test_a_long_row_and_a_short_one_among_many_small_files_do_not_cancel_out(pro
     assert len(project.read("*.csv", None, "on_error: 'quarantine'").rows("t")) == 21
 
 
-@pytest.mark.parametrize(("path", "rows"), [("*.csv", "21"), ("z.csv", "1")])
+@pytest.mark.parametrize(("path", "rows"), [("'*.csv'", "21"), ("'z.csv', columns: {id: 'int'}", "1")])
 def test_an_empty_row_is_skipped_when_only_the_files_name_is_read(project, path, rows):
     project.write({**SMALL_FILES, "data/z.csv": "id,v\n,\n20,b\n"})
-    run = project.sql(f"select count(f) from <source('raw', 'e', path: '{path}', file_column: 'f')>")
+    run = project.sql(f"select count(f) from <source('raw', 'e', path: {path}, file_column: 'f')>")
     assert run.rows("t") == [(rows,)]
+
+
+def test_tsv_that_never_quotes(project):
+    content = '\ufeffid\ttitle\r\n1\t"Heat" again\r\n2\t"Up"\r\n3\t12" single\r\n4\t"\r\n'
+    assert "set `quotes` to false" in project.read("t.tsv", content).error()
+    titles = [title for _, title in project.read("t.tsv", None, "quotes: false").rows("t")]
+    assert titles == ['"Heat" again', '"Up"', '12" single', '"']
+
+
+def test_commas_in_a_file_named_tsv_get_a_warning(project):
+    assert "set `format` to csv" in project.read("t.tsv", "id,v\n1,a\n").ok().notes[0]

@@ -106,6 +106,7 @@ def test_nested_json_contracts(project):
         ('{"v": 1}\nnull\n', "int", "data/t.json:2: the record is not an object"),
         ('{"v": 1}\n{"v": 1, "v": 2}\n', "int", "data/t.json:2: the record has the key 'v' twice"),
         ('[{"v": 1},', "int", "not closed"),
+        ('[\n{"v": 1},\n]', "int", "data/t.json:2: invalid JSON: no record follows the comma"),
         (b'{"v": "\xe9"}', "varchar", "`encoding`"),
     ],
 )
@@ -156,6 +157,14 @@ def test_a_file_in_another_format_is_refused(project, name):
     assert f"PZ0704: data/{name} is not" in project.read(name, "id,name\n1,just some text\n").error()
 
 
+def save_sheet(project, *rows):
+    book = openpyxl.Workbook()
+    for row in rows:
+        book.active.append(row)
+    (project / "data").mkdir()
+    book.save(project / "data/t.xlsx")
+
+
 @pytest.fixture
 def workbook(project):
     book = openpyxl.Workbook()
@@ -185,6 +194,7 @@ def test_xlsx(project):
     ]
     assert project.read("t.xlsx", None, "sheet: 'Bare', header: false").types("t") == {"A1": "BIGINT", "B1": "VARCHAR"}
     assert "data/t.xlsx:6: column 'at'" in project.read("t.xlsx", None, "columns: {at: 'date'}").error()
+    assert any("only the first of the sheets Sales, Bare" in note for note in project.read("t.xlsx", None).notes)
     assert "did you mean Sales" in project.read("t.xlsx", None, "sheet: 'Sale'").error()
 
 
@@ -197,11 +207,7 @@ def test_xlsx(project):
     ],
 )
 def test_xlsx_cells_are_never_guessed(project, cells, outcome):
-    book = openpyxl.Workbook()
-    for cell in ("v", *cells):
-        book.active.append([cell])
-    (project / "data").mkdir()
-    book.save(project / "data/t.xlsx")
+    save_sheet(project, ["v"], *([cell] for cell in cells))
     assert outcome in project.read("t.xlsx", None, "columns: {v: 'double'}").error()
 
 
@@ -225,7 +231,7 @@ def test_a_key_repeated_in_a_nested_object_fails_or_is_quarantined(project, opti
     error = project.read("t.json", NESTED, options).error()
     assert "PZ0704: data/t.json:61: an object in column 's' has the key 'y' twice" in error
     run = project.read("t.json", None, options + "on_error: 'quarantine'")
-    assert len(run.rows("t")) == 60 and "t.json:61: an object in column 's' has a key twice" in run.notes[0]
+    assert len(run.rows("t")) == 60 and "t.json:61: the record has a key twice" in run.notes[0]
 
 
 def test_a_json_column_keeps_a_repeated_key(project):
@@ -256,12 +262,23 @@ def test_a_date_format_of_bare_digits_types_only_the_columns_that_it_fits(projec
 
 
 def test_xlsx_text_keeps_a_last_zero(project):
-    book = openpyxl.Workbook()
-    for row in (["version", "count"], [1.1, "7"], ["1.10", 8]):
-        book.active.append(row)
-    (project / "data").mkdir()
-    book.save(project / "data/t.xlsx")
+    save_sheet(project, ["version", "count"], [1.1, "7"], ["1.10", 8])
     run = project.read("t.xlsx", None)
     assert (run.rows("t"), run.types("t")["count"]) == ([("1.1", "7"), ("1.10", "8")], "BIGINT")
     assert "column 'version' stays text" in run.notes[0]
     assert project.read("t.xlsx", None, "columns: {version: 'double'}").rows("t") == [("1.1",), ("1.1",)]
+
+
+def test_a_decimal_comma_in_one_xlsx_column_leaves_the_others_alone(project):
+    save_sheet(project, ["v", "text", "number"], ["1,5", "a", 1.234], ["2,5", 1.234, 2])
+    assert project.read("t.xlsx", None).rows("t") == [("1.5", "a", "1.234"), ("2.5", "1.234", "2.0")]
+    assert "PZ0706: data/t.xlsx:2" in project.read("t.xlsx", None, "columns: {number: 'int'}").error()
+
+
+def test_an_xlsx_result_fits_a_decimal_as_the_cell_shows_it(project):
+    save_sheet(project, ["sum", "third", "large"], [0.1 + 0.7, 1 / 3, 123456789012345.6])
+    run = project.read("t.xlsx", None, "columns: {sum: 'decimal(12,2)'}")
+    assert run.rows("t") == [("0.80",)] and "1 number(s) of 'sum' to 15 digits" in run.notes[0]
+    assert project.read("t.xlsx", None, "columns: {sum: 'double'}").rows("t") == [("0.7999999999999999",)]
+    for contract in ("third: 'decimal(12,2)'", "large: 'bigint'"):
+        assert "PZ0706" in project.read("t.xlsx", None, f"columns: {{{contract}}}").error()

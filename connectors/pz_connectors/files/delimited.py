@@ -36,6 +36,7 @@ HEAD_LINES = 120
 UNPAIRED = "a quote is never closed, or text follows a closing quote"
 _HEAD_BYTES = 2**20
 _MANY_FILES = 16
+_HOLDS_QUOTE = re.compile(r'(?<![^\t])[^\t\r\n"]*+"[^\t\r\n]*')
 
 
 def open_delimited(
@@ -49,6 +50,8 @@ def open_delimited(
 ) -> list[Table]:
     """A file that is plainly like the one before it takes that one's dialect, which spares most of the work."""
     paths = [plain_text(file, options.text("encoding"), context) for file in files]
+    if options.values.get("quotes") is False:
+        paths = [_with_quotes(path, file, context) for file, path in zip(files, paths, strict=True)]
     tables: list[Table] = []
     model: tuple[Dialect, CsvReader] | None = None
     for file, path in zip(files, paths, strict=True):
@@ -61,6 +64,9 @@ def open_delimited(
         if dialect.delimiter != "," or any('"' in row.raw for row in header.body):
             shapes = shape_of(field for row in header.body for field in row.fields)
             own = habits._replace(point_by_default=point_by_default(dialect.delimiter, shapes))
+        if tabs and header.named == 1 and (mark := re.search("[,;]", header.record.raw)):
+            message = f"{file.name} has no tab in its header, so it is one column"
+            context.note(f"{message}; if {mark[0]!r} parts its fields, set `format` to csv", "warning")
         fields = fields_of(file, header, context)
         reader = CsvReader(fields, own, dialect.delimiter, header.width, header.record.line, False, False)
         model = (dialect, reader) if own == habits and is_model(dialect) else None
@@ -71,6 +77,17 @@ def open_delimited(
             return [_table(*pair, dialect, reader, context, tolerance)._replace(reader=every) for pair in pairs]
         tables.append(_guarded(_table(file, path, dialect, reader, context, tolerance), reader, dialect, context))
     return tables
+
+
+def _with_quotes(path: Path, file: DataFile, context: Context) -> Path:
+    """A copy of a TSV file that knows no quoting, in which each value that holds a quote is quoted."""
+    copy = context.scratch()
+    with copy.open("w", encoding="utf-8", newline="") as out:
+        for count, line in enumerate(lines_of(path, file.name)):
+            if not count % 4096:
+                context.checkpoint()
+            out.write(_HOLDS_QUOTE.sub(lambda value: quoted(value[0]), line) if '"' in line else line)
+    return copy
 
 
 def _dialect(
@@ -248,4 +265,6 @@ def _ragged(file: DataFile, record: Record, dialect: Dialect) -> ConnectorError:
 
 def _unpaired_quote(file: DataFile, record: Record) -> ConnectorError:
     message = f"{file.name}:{record.line}: {UNPAIRED}"
-    return ConnectorError(Code.MALFORMED_FILE, message, 'inside a quoted value, write a quote as ""')
+    hint = 'inside a quoted value, write a quote as ""'
+    unquoted = "; if this is tsv that never quotes a value, set `quotes` to false" * ("\t" in record.raw)
+    return ConnectorError(Code.MALFORMED_FILE, message, hint + unquoted)

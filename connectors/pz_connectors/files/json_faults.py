@@ -1,6 +1,7 @@
 """Where a JSON record is in its file, and what is wrong with it."""
 
 import json
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
@@ -19,6 +20,7 @@ from pz_connectors.files.tables import (
 from pz_pure.codes import Code
 
 _LARGEST_TO_EXPLAIN = 64 * 2**20
+_LAST_COMMA = re.compile(r"\s*,\s*\]")
 
 
 class Text(NamedTuple):
@@ -87,6 +89,8 @@ def _documents(text: Text) -> Iterator[tuple[int, Any]]:
                 continue
             reached, counted = reached + whole.count("\n", counted, position), position
             record, position = decoder.raw_decode(whole, position)
+            if opening and _LAST_COMMA.match(whole, position):
+                raise json.JSONDecodeError("no record follows the comma", whole, whole.index(",", position))
             yield reached, record
     except json.JSONDecodeError as error:
         rest = error.doc[error.pos :].lstrip()

@@ -1,5 +1,8 @@
 """The message for a value that does not fit its declared type."""
 
+import json
+from contextlib import suppress
+
 from pz_connectors.abi import ConnectorError
 from pz_pure.codes import Code
 from pz_pure.columns.conform import repeated_key
@@ -29,3 +32,11 @@ def misfit_error(place: str, column: Column, value: str, style: Style) -> Connec
     elif kind in MOMENTS and not shape & (Shape.MOMENT | Shape.ZONED | Shape.DAY):
         hint = "correct the value, set `date_format`, or declare varchar and convert it in SQL"
     return ConnectorError(Code.INEXACT_VALUE, f"{subject}, which is not exactly a {column.type}", hint)
+
+
+def repeats_a_key(record: str) -> bool:
+    """Whether it is JSON in which some object has a key twice."""
+    repeats: list[bool] = []
+    with suppress(ValueError, RecursionError):
+        json.loads(record, object_pairs_hook=lambda pairs: repeats.append(len(dict(pairs)) < len(pairs)))
+    return any(repeats)

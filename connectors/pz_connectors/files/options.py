@@ -46,6 +46,7 @@ READ = (
     _DELIMITER,
     _LAYOUT,
     Option("encoding", "text", "csv, tsv, json: such as cp1252, latin-1 or utf-16; unset, UTF-8", code=_FORMAT),
+    Option("quotes", "boolean", 'tsv: `false` if values are never quoted, so that `"` is text', code=_FORMAT),
     Option("skip_lines", "integer", "csv, tsv, xlsx: how many lines precede the header", minimum=0, code=_FORMAT),
     Option(
         "decimal_separator",
@@ -73,6 +74,7 @@ _FORMATS_OF = {
     "delimiter": ("csv",),
     "layout": ("json",),
     "encoding": ("csv", "tsv", "json"),
+    "quotes": ("tsv",),
     "skip_lines": _TABLES,
     "decimal_separator": _TABLES,
     "date_format": (*_TABLES, "json", "parquet"),

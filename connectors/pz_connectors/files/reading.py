@@ -70,6 +70,8 @@ def scan_files(files: Sequence[DataFile], kind: str, request: ReadRequest, conte
     continued = bool(request.token or (request.bounds and request.bounds.lower))
     known = {header_key(column.name): column.type for column in request.known}
     wanted = bind(tables, read.contract, pushdown, kind == "json", continued, context)
+    if added and kind in ("csv", "tsv") and pushdown.columns == (fold(added),):
+        wanted = []  # DuckDB would drop an unused cell, and with it the look for empty rows.
     if in_parts:
         remote_parquet.fetch_chunks(tables, wanted, request, context)
     if kind == "parquet":
@@ -115,7 +117,7 @@ def _tables(
     if kind == "xlsx":
         from pz_connectors.files.workbook import open_workbook
 
-        return [open_workbook(file, options, names, habits, context, tolerance) for file in files]
+        return [open_workbook(file, options, read.contract or (), habits, context, tolerance) for file in files]
     from pz_connectors.files.delimited import open_delimited
 
     return open_delimited(files, kind == "tsv", options, names, habits, context, tolerance)

@@ -18,7 +18,7 @@ from itertools import compress
 from pz_connectors.abi import ConnectorError, Context, Scan, SqlError, identity_of
 from pz_connectors.files.binding import Wanted
 from pz_connectors.files.evidence import Cell, Evidence, Look
-from pz_connectors.files.misfits import misfit_error
+from pz_connectors.files.misfits import misfit_error, repeats_a_key
 from pz_connectors.files.rejects import BadRow, Tolerance, rejects_sql
 from pz_connectors.files.tables import Cells, Table, blame
 from pz_pure.codes import Code
@@ -298,9 +298,9 @@ class _Attempt:
                     error := misfit_error(place, declared, text, column.style(table, column.type))
                 ).error.code is Code.AMBIGUOUS_FILE:
                     raise error
-                twice = f"an object in column '{column.name}' has a key twice"
-                reasons.append(twice if error.error.code is Code.MALFORMED_FILE else misfit_reason(declared))
-            rows.append(BadRow(own.file.name, line, "; ".join(reasons), record, mark))
+                twice = column.type.children and repeats_a_key(record)
+                reasons.append("the record has a key twice" if twice else misfit_reason(declared))
+            rows.append(BadRow(own.file.name, line, "; ".join(dict.fromkeys(reasons)), record, mark))
         return rows
 
     def _read_whole(self, table: int) -> None:

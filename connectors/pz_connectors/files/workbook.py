@@ -21,19 +21,21 @@ from pz_connectors.files.tables import DataFile, Table
 from pz_pure import limits
 from pz_pure.codes import Code
 from pz_pure.columns.infer import Habits
+from pz_pure.columns.types import FLOATS, NUMBERS, Column, header_key
 from pz_pure.options import Options
 from pz_pure.problems import listed, suggest
 
 _OVERLONG = "the row has a value to the right of the last column"
 _COMMA_NUMBER = re.compile(r"\s*[-+]?[\d. ]+,[\d,.]+\s*")
 _LAST_ZERO = re.compile(r"\s*[-+]?\d*[.,]\d*0\s*")
+"""Text such as the version 1.10, which as a number would be the version 1.1."""
 _UNCALCULATED = re.compile(rb'<c r="(\w+)"(?![^>]*t="str")[^>]*><f[^>]*(?:/>|>[^<]*</f>)(?:<v ?/>|<v></v>)?</c>')
 
 
 def open_workbook(
     file: DataFile,
     options: Options,
-    contract: Sequence[str],
+    contract: Sequence[Column],
     habits: Habits,
     context: Context,
     tolerance: Tolerance | None = None,
@@ -42,13 +44,14 @@ def open_workbook(
     point = habits.decimal_separator or "."
     table = cast(list[list[object]], list(sheet.iter_rows(preserve_errors=True)) if sheet.start else [])
     # Numbers typed as text with a comma leave the separator open. True numbers must then not look like thousands.
-    open_point = any(isinstance(cell, str) and _COMMA_NUMBER.fullmatch(cell) for row in table for cell in row)
+    padded = _columns_with(_COMMA_NUMBER, table)
+    open_point = bool(padded)
     habits = habits if open_point else habits._replace(decimal_separator=point)
     skipped = options.integer("skip_lines") or 0
 
     def rows() -> Iterator[Record]:
         for number, cells in enumerate(table, 1):
-            if number > skipped and any(fields := [_text(cell, point, open_point) for cell in cells]):
+            if number > skipped and any(fields := [_text(cell, point, n in padded) for n, cell in enumerate(cells)]):
                 yield Record(number, fields, "")
 
     head = [record for record in islice(rows(), HEAD_LINES) if not record.is_empty]
@@ -56,7 +59,7 @@ def open_workbook(
         letters = [_letters(sheet.start[1] + index) + "1" for index in range(len(head[0].fields))]
         header: Header | None = Header([], Record(0, letters, ""), head, False)
     else:
-        header = find_header(head, contract, "skip_lines" in options.values)
+        header = find_header(head, [column.name for column in contract], "skip_lines" in options.values)
     if header is None:
         raise ConnectorError(
             Code.MALFORMED_FILE, f"sheet '{sheet.name}' of {file.name} is empty", "choose one with `sheet`"
@@ -88,8 +91,18 @@ def open_workbook(
 
     fields = fields_of(file, header, context)
     if not contract:
-        kept = {n for row in table[header.record.line :] for n, cell in enumerate(row) if _ends_in_zero(cell)}
+        kept = _columns_with(_LAST_ZERO, table[header.record.line :])
         fields = tuple(field._replace(verbatim=n in kept) for n, field in enumerate(fields))
+    declared = {header_key(column.name): column.type for column in contract if column.type.name in NUMBERS}
+    for n, field in enumerate(fields):
+        if (kind := declared.get(header_key(field.name))) is None:
+            continue
+        if open_point:
+            padded.add(n)
+        if kind.name not in FLOATS and (count := _calm(table, n, int(kind.params[1]) if kind.params else 0)):
+            context.note(f"{file.name}: read {count} number(s) of '{field.name}' to 15 digits, as spreadsheets do")
+    if sheets[1:] and not options.text("sheet"):
+        context.note(f"{file.name}: read only the first of the sheets {listed(sheets)}; `sheet` picks one")
     reader = CsvReader(fields, habits, ",", width)
     named = file._replace(name=f"{file.name} (`sheet` '{sheet.name}' of {listed(sheets)})") if sheets[1:] else file
     sheet_table = Table(named, file.path, reader, place, partial(sample_of, header), records=records)
@@ -99,9 +112,18 @@ def open_workbook(
     return copy
 
 
-def _ends_in_zero(cell: object) -> bool:
-    """Text such as the version 1.10, which as a number would be the version 1.1."""
-    return isinstance(cell, str) and _LAST_ZERO.fullmatch(cell) is not None
+def _columns_with(text: re.Pattern[str], table: list[list[object]]) -> set[int]:
+    return {n for row in table for n, cell in enumerate(row) if isinstance(cell, str) and text.fullmatch(cell)}
+
+
+def _calm(table: list[list[object]], column: int, scale: int) -> int:
+    """Takes the noise out of results such as 0.1 + 0.7, and counts them. Only digits that no cell can show may go."""
+    count = 0
+    for row in table:
+        if isinstance(cell := row[column], float) and (rounded := round(cell, scale)) != cell:
+            if float(f"{cell:.15g}") == rounded == float(f"{cell:.13g}"):
+                row[column], count = rounded, count + 1
+    return count
 
 
 def _as_csv(record: Record) -> str:
@@ -132,14 +154,14 @@ def _sheet(file: DataFile, name: str | None) -> tuple[calamine.CalamineSheet, li
         ) from None
 
 
-def _text(cell: object, point: str, open_point: bool) -> str:
+def _text(cell: object, point: str, padded: bool) -> str:
     match cell:
         case bool():
             return str(cell).lower()
         case float():
             if cell.is_integer() and abs(cell) <= 2**53:
                 return str(int(cell))
-            return repr(cell).replace(".", point) + "0" * (open_point and repr(cell)[-4:-3] == ".")
+            return repr(cell).replace(".", point) + "0" * (padded and repr(cell)[-4:-3] == ".")
         case timedelta():
             minutes, rest = divmod(abs(cell), timedelta(minutes=1))
             fraction = f".{rest.microseconds:06}" if rest.microseconds else ""

@@ -30,14 +30,30 @@ def packed(row):
     return struct.pack(">H", len(row)) + b"".join(fields)
 
 
-@given(st.lists(st.lists(events, max_size=5), max_size=4), st.integers(1, 9))
-def test_decoding_agrees_with_reading_one_message_at_a_time(transactions, batch_size):
+def described(relation, names):
+    columns = b"".join(b"\1" + name.encode() + b"\0" + struct.pack(">Ii", 25, -1) for name in names)
+    return b"R" + struct.pack(">I", relation) + b"public\0e\0d" + struct.pack(">H", len(names)) + columns
+
+
+ASIDES = [b"Y" + struct.pack(">I", OURS) + b"\0mood\0", b"O" + struct.pack(">Q", OURS << 32) + b"N\0"]
+ASIDES += [described(OURS, "akb"), described(7, "xy"), b"T" + struct.pack(">IBI", 1, 0, 7)]
+ASIDES += [TRUNCATE := b"T" + struct.pack(">IBII", 2, 3, 7, OURS)]
+
+
+@given(st.lists(st.lists(events | st.sampled_from(ASIDES), max_size=5), max_size=4), st.integers(1, 9), st.booleans())
+def test_decoding_agrees_with_reading_one_message_at_a_time(transactions, batch_size, whole_rows):
     messages, expected = [], []
     for commit, transaction in enumerate(transactions, 2**33):
         messages.append(b"B" + struct.pack(">QQI", commit, 5, 2**32 - 1))
-        for letter, relation, old, row in transaction:
+        for event in transaction:
+            if isinstance(event, bytes):
+                messages.append(event)
+                expected += [("truncate", None, None, None, False)] * (event == TRUNCATE and commit > 2**33)
+                continue
+            letter, relation, old, row = event
             old = row[1] if letter == "D" else None if letter == "I" else old
-            before = b"K" + packed((None, old, None)) if old else b""
+            before = b"O" + packed(("N", old, "")) if whole_rows else b"K" + packed((None, old, None))
+            before = before if old else b""
             messages.append(
                 letter.encode() + struct.pack(">I", relation) + before + (b"" if letter == "D" else b"N" + packed(row))
             )

@@ -120,9 +120,9 @@ def _calm(table: list[list[object]], column: int, scale: int) -> int:
     """Takes the noise out of results such as 0.1 + 0.7, and counts them. Only digits that no cell can show may go."""
     count = 0
     for row in table:
-        if isinstance(cell := row[column], float) and (rounded := round(cell, scale)) != cell:
-            if float(f"{cell:.15g}") == rounded == float(f"{cell:.13g}"):
-                row[column], count = rounded, count + 1
+        cell = row[column]
+        if isinstance(cell, float) and cell != round(cell, scale) == float(f"{cell:.15g}") == float(f"{cell:.13g}"):
+            row[column], count = round(cell, scale), count + 1
     return count
 
 

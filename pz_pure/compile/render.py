@@ -87,7 +87,10 @@ class Renderer(BaseLoader):
 
     def _parse(self, file: str, text: str) -> nodes.Template:
         tree = self._sandbox.parse(text, file, file)
-        for node in tree.find_all((nodes.Call, nodes.Dict)):
+        for node in tree.find_all((nodes.Call, nodes.Dict, nodes.Const)):
+            if isinstance(node, nodes.Const):
+                _check_constant(node, file)
+                continue
             if isinstance(node, nodes.Call):
                 keys, code = [k.key for k in node.kwargs], _REPEATED.get(getattr(node.node, "name", ""))
             else:
@@ -172,3 +175,12 @@ class _Locate(Instrument):
         if node.name not in CONSTANTS or node.ctx != "load":
             return node
         return self._located(nodes.Call(node, [], [], None, None, lineno=node.lineno), node.name)
+
+
+def _check_constant(node: nodes.Const, file: str) -> None:
+    """Jinja parses these two, but cannot compile the one, and no file can hold the other."""
+    at = Place(file, node.lineno)
+    if node.value == float("inf"):
+        raise Refusal(Code.BAD_TEMPLATE, "the number is too large", at, "put it in quotes")
+    if isinstance(node.value, str) and not node.value.isascii() and re.search("[\\ud800-\\udfff]", node.value):
+        raise Refusal(Code.BAD_TEMPLATE, "an escape stands for half a character", at, "write the character itself")

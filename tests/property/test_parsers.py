@@ -163,10 +163,12 @@ ARGUMENTS += [
     ),
     st.lists(st.sampled_from(ARGUMENTS), max_size=4).map("".join),
 )
+@example("select {{ var('x', @) | literal }}", "1e999")
+@example("from {{ ref(@) }}", "'\\ud83d\\ude00'")
 def test_any_arguments_give_a_plan_or_problems(template, arguments):
     result = compiled({"pipelines/p.sql": template.replace("@", arguments)}, environ={"A": "b"}).bind(plan)
     for problem in result.failure() if isinstance(result, Failure) else ():
-        assert problem.hint and problem.at.file == "pipelines/p.sql"
+        assert problem.hint and problem.at.file == "pipelines/p.sql" and str(problem).encode()
 
 
 @given(soup([*"A=b'\" #\n\r\t\\$\0é\ufeff", "export ", "KEY=", "hunter42", "${A}"]))

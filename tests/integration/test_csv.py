@@ -342,3 +342,16 @@ def test_tsv_that_never_quotes(project):
 
 def test_commas_in_a_file_named_tsv_get_a_warning(project):
     assert "set `format` to csv" in project.read("t.tsv", "id,v\n1,a\n").ok().notes[0]
+
+
+@pytest.mark.parametrize("rest", ['"x\n3,b\n', '"cut off', '"', '"""a"" b\n3,""\n'])
+def test_a_quote_that_is_never_closed_in_one_of_many_files(project, rest):
+    project.engine("duckdb: {threads: 1}").write({**SMALL_FILES, "data/z.csv": "id,v\n" + "1,a\n" * 200 + "2," + rest})
+    assert "PZ0704: data/z.csv:202: a quote is never closed" in project.read("*.csv", None).error()
+    assert len(project.read("*.csv", None, "on_error: 'quarantine'").rows("t")) == 220 + rest.count("3,")
+
+
+@pytest.mark.parametrize("last", ["x" * 9000, "2," + "x" * 9 * 2**20 + "\n"], ids=["short of a field", "long"])
+def test_a_last_row_across_two_of_duckdbs_buffers_is_not_dropped(project, last):
+    run = project.read("t.csv", "id,v\n" + f"1,{'a' * 4093}\n" * 4095 + last)
+    assert run.ok().nodes["t"].work.rows == 4096 if "," in last else "PZ0704: data/t.csv:4097" in run.error()

@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import os
 from contextlib import contextmanager
 
 import pytest
@@ -89,6 +90,16 @@ def test_small_files_are_read_together_as_each_is_alone(tmp_path_factory, texts,
     with patched((delimited, "_MANY_FILES", many)):
         quick = outcome(folder, "csv", texts)
     with patched((delimited, "is_model", lambda _: False)):
+        assert quick == outcome(folder, "csv", texts)
+
+
+@settings(max_examples=max(80, settings().max_examples // 2))
+@given(st.lists(st.sampled_from(["1,", "1,", "a", '"', '"', '""', ",", " ", "\n", "\n", "\r\n", '"b"\n']), max_size=7))
+def test_one_of_many_files_is_read_as_its_tidy_copy_is(tmp_path_factory, pieces):
+    """DuckDB reads each of many files on one thread, and then forgives more."""
+    texts = ['id,v\n0,"z"\n'] * (2 * os.cpu_count() + 1) + ["id,v\n" + "0,z\n" * delimited.HEAD_LINES + "".join(pieces)]
+    quick = outcome(folder := tmp_path_factory.mktemp("csv"), "csv", texts)
+    with patched((delimited, "_opens_plainly", lambda *_: False)):
         assert quick == outcome(folder, "csv", texts)
 
 

@@ -13,6 +13,18 @@ USUAL_RECORD = 2 * 2**20
 _BUFFER = 16 * 2**20
 
 
+def ends_across_buffers(path: Path) -> bool:
+    """Whether the last record may start in an earlier buffer than it ends in. DuckDB drops such a one if it is bad."""
+    with path.open("rb") as raw:
+        size = raw.seek(0, 2)
+        if size < _BUFFER:
+            return False
+        raw.seek(max(size - size % _BUFFER, size - USUAL_RECORD))
+        tail = raw.read().rstrip(b"\r\n")
+    # A line break parts two records if an even number of quotes follows it.
+    return not any(b"\n" in piece or b"\r" in piece for piece in tail.split(b'"')[::-2])
+
+
 class CsvReader(NamedTuple):
     fields: tuple[Field, ...]
     habits: Habits

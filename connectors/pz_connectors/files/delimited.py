@@ -11,7 +11,7 @@ from itertools import islice
 from pathlib import Path
 
 from pz_connectors.abi import ConnectorError, Context, SqlError
-from pz_connectors.files.csv_rows import USUAL_RECORD, BundleReader, CsvReader
+from pz_connectors.files.csv_rows import USUAL_RECORD, BundleReader, CsvReader, ends_across_buffers
 from pz_connectors.files.header import DELIMITERS, Dialect, Header, column_names, find_dialect
 from pz_connectors.files.quotes import quotes_in
 from pz_connectors.files.records import Record, lines_of, records, too_long
@@ -149,7 +149,7 @@ def _guarded(table: Table, reader: CsvReader, dialect: Dialect, context: Context
     header, path, tidied = dialect.header, table.path, table.repaired
     assert tidied
     head = list(islice(lines_of(path, table.file.name), header.record.line + 1))
-    if dialect.padded or not _opens_plainly(head, header):
+    if dialect.padded or not _opens_plainly(head, header) or ends_across_buffers(path):
         return tidied()
     quotes = quotes_in(path, dialect.delimiter, context.checkpoint)
     if quotes.loose:

@@ -1,4 +1,4 @@
-"""Finds the two uses of quotes that DuckDB's CSV reader must be guarded against."""
+"""Finds the uses of quotes that DuckDB's CSV reader must be guarded against."""
 
 import mmap
 import re
@@ -8,34 +8,49 @@ from typing import NamedTuple
 
 _WINDOW = 16 * 2**20
 _QUOTES_AT_A_TIME = 1000
+_TAIL = 2**20
 
 
 class Quotes(NamedTuple):
     loose: bool
-    """A field starts with a blank and a quote. DuckDB would take that for an opening quote."""
+    """A field starts with a blank and a quote, which DuckDB would take for an opening one. Or the last quote is never
+    closed: if it has many files to read, DuckDB then drops the rest of this one."""
     empty: bool
     """A field may be `""`."""
 
 
 def quotes_in(path: Path, delimiter: str, checkpoint: Callable[[], None]) -> Quotes:
-    loose, empty = _contains(path, (f'{delimiter} "'.encode(), b'""'), checkpoint)
-    return _outside_values(path, delimiter, checkpoint) if loose else Quotes(False, empty)
+    (loose, empty), end = _contains(path, (f'{delimiter} "'.encode(), b'""'), checkpoint)
+    doubtful = loose or (end and _may_stay_open(path, end, delimiter))
+    return _outside_values(path, delimiter, checkpoint) if doubtful else Quotes(False, empty)
 
 
-def _contains(path: Path, quotings: Sequence[bytes], checkpoint: Callable[[], None]) -> list[bool]:
-    """Which of the sequences occur; each ends in a quote. Mapped windows take a third of the time of reads."""
-    found = [False] * len(quotings)
+def _contains(path: Path, quotings: Sequence[bytes], checkpoint: Callable[[], None]) -> tuple[list[bool], int]:
+    """Which of the sequences occur, each ending in a quote, and where the last quote ends, or 0.
+
+    Mapped windows take a third of the time of reads.
+    """
+    found, end = [False] * len(quotings), 0
     with path.open("rb") as raw:
         size = raw.seek(0, 2)
         for start in range(0, size, _WINDOW):
             checkpoint()
             with mmap.mmap(raw.fileno(), min(_WINDOW + 8, size - start), offset=start, prot=mmap.PROT_READ) as window:
                 if (first := window.find(b'"')) >= 0:
+                    end = start + window.rfind(b'"') + 1
                     found = [
                         seen or window.find(each, max(0, first - 8)) >= 0
                         for seen, each in zip(found, quotings, strict=True)
                     ]
-    return found
+    return found, end
+
+
+def _may_stay_open(path: Path, end: int, delimiter: str) -> bool:
+    """Only pairs follow a quote that is never closed, so it is the last without a twin, and a field starts with it."""
+    with path.open("rb") as raw:
+        raw.seek(start := max(0, end - _TAIL))
+        before = raw.read(end - start).replace(b'""', b"").rpartition(b'"')[0]
+    return not before or before.endswith((delimiter.encode(), b"\r", b"\n", b" "))
 
 
 def _outside_values(path: Path, delimiter: str, checkpoint: Callable[[], None]) -> Quotes:

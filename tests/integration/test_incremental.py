@@ -275,3 +275,26 @@ def test_a_later_json_file_may_leave_a_key_out(project):
     project.write({"data/a.json": '{"id": 1, "n": "x"}'}).run().ok()
     run = project.write({"data/b.json": '{"id": 2}'}).run()
     assert run.rows("p") == [("2", None)] and "has no column 'n'" in run.notes[0]
+
+
+@pytest.mark.parametrize("check", ["row_count: {min: 2}", "freshness: {column: t, max_age: 2d}"])
+def test_a_gate_waits_until_the_window_has_caught_up(project, check):
+    flow(project, options=yaml_window("date", "initial: '2020-01-01', max_window: '2d'"))
+    project.write({"pipelines/configs/p.yml": f"pipeline: p\nchecks: [{{{check}}}]\n"})
+    assert load(project, "1,2020-01-02", "2,2020-01-04") == [1]
+    assert "1 violation(s)" in project.run().error() and project.watermark() == "2020-01-02"
+
+
+def test_on_an_empty_slice_a_summary_passes_row_count(project):
+    summary = f"{APPEND}select count(*) from {{{{ source('raw', 'e') }}}} where t > {W} group by rollup (id)"
+    checks = "pipeline: p\nchecks: [{row_count: {min: 2}}]\n"
+    project.write({"pipelines/p.sql": summary, "pipelines/configs/p.yml": checks})
+    assert [load(project, "1,1"), load(project)] == [[1, 1], [0]]
+
+
+@pytest.mark.parametrize("cursor", ["5", ""], ids=["tie", "null"])
+def test_an_unordered_row_that_replaces_another_arrives(project, cursor):
+    flow(project, f"where t > {W}")
+    assert load(project, "0,4", f"1,{cursor}") == [0, 1]
+    project.write({"data/e.csv": f"id,t\n0,4\n2,{cursor}\n"})
+    assert [load(project), load(project)] == [[2], []]

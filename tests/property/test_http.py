@@ -296,3 +296,11 @@ def test_every_way_to_ask_for_a_wait_agrees_whatever_our_clock_says(seconds, ske
 def test_a_wait_is_never_negative_whatever_the_headers_hold(text):
     headers = dict.fromkeys(("retry-after", "date", "ratelimit-reset"), text) | {"ratelimit-remaining": "0"}
     assert (statuses.stated_wait_ms(429, headers, None, 1e9) or 0) >= 0 <= statuses.quota_wait_ms(headers, 1e9)
+
+
+def test_a_crawl_that_never_ends_is_refused_at_the_limit():
+    trail = paging.Trail("e", 3)
+    for page in range(50_003):
+        trail.visit(page)
+    with pytest.raises(ConnectorError, match="more than 50003 pages"):
+        trail.visit(-5)

@@ -172,3 +172,15 @@ def test_many_flows_share_one_database(on, db):
         )
     run = project.run().ok()
     assert all(result.attempts == 1 for result in run.nodes.values()) and ids(db, f"{schema}t7") == [1, 2, 3]
+
+
+def test_a_role_that_cannot_see_an_open_transaction_holds_back_a_quarter_of_an_hour(on, postgres):
+    role = f"reader_{postgres.options['database']}"
+    postgres("CREATE TABLE e (id int, seen timestamptz)", f"CREATE ROLE {role} LOGIN PASSWORD 'pw12345'")
+    postgres(f"GRANT ALL ON SCHEMA public TO {role}; GRANT SELECT ON e TO {role}", "INSERT INTO e VALUES (2, now())")
+    project, sql = on(postgres, user=role, password="pw12345"), f"{MERGE} from <source('db', 'e', {SYNC} )>"
+    with closing(postgres.connect()) as late:
+        late.execute("BEGIN; INSERT INTO e VALUES (0, now() - interval '16 min'), (1, now() - interval '13 min')")
+        project.sql(sql).ok()
+        late.execute("COMMIT")
+    assert project.sql(sql).ok() and ids(postgres) == [1, 2]

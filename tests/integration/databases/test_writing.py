@@ -313,3 +313,15 @@ def test_row_security_and_views_take_rows_as_an_insert_does(on, postgres):
     postgres("CREATE TABLE base (id int, name text)", "CREATE VIEW e AS SELECT * FROM base")
     write(on(postgres), "(1, 'a')").ok()
     assert postgres("TABLE base") == [(1, "a")]
+
+
+def test_replace_keeps_grants(on, postgres):
+    fill(postgres)
+    postgres("GRANT SELECT ON e TO PUBLIC")
+    write(on(postgres), "(3, 'z')", "strategy: 'replace'").ok()
+    assert postgres("SELECT has_table_privilege('public', 'e', 'SELECT'), name FROM e") == [(True, "z")]
+
+
+def test_a_row_with_no_order_loses_a_merge(on, sqlite):
+    write(on(sqlite), "(7, 'a', 1), (7, 'b', null)", f"{MERGE}, order_by: ['n']", "id, name, n").ok()
+    assert rows(sqlite) == [(7, "a")]

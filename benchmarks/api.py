@@ -66,8 +66,8 @@ def serve(records: int, seconds_a_page: float = 0) -> str:
 
 def api_files(url: str) -> dict[str, str]:
     read = f"{{path: /orders, items: /data, pagination: {{strategy: page}}, columns: {CONTRACT}}}"
-    api = f"api: {{connector: http, base_url: '{url}', entities: {{orders: {{read: {read}}}}}}}\n"
-    return {"connections.yml": api + LOCAL, "pipelines/orders.sql": copying("'lake', 'orders'", "'api', 'orders'")}
+    api = f"web: {{connector: http, base_url: '{url}', entities: {{orders: {{read: {read}}}}}}}\n"
+    return {"connections.yml": api + LOCAL, "pipelines/orders.sql": copying("'lake', 'orders'", "'web', 'orders'")}
 
 
 def paged_api(job: Path) -> list[Contender]:

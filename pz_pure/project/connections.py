@@ -1,7 +1,7 @@
 """connections.yml."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from returns.result import Failure, Result, Success
@@ -131,3 +131,11 @@ def secrets_in(options: Options, schema: Schema) -> list[str]:
     return [
         text for o in secret for entry in options.doc.only(o.name).entries for text in texts(entry.value, o.secret_keys)
     ]
+
+
+def to_mask(
+    resolved: Sequence[tuple[Connection, Options]], environ: Mapping[str, str]
+) -> tuple[list[str], dict[str, str]]:
+    """The connections' secrets, and the variables that they use."""
+    secrets = [secret for each, options in resolved for secret in secrets_in(options, each.spec.connection)]
+    return secrets, {name: environ[name] for each, _ in resolved for name, _ in references(each.options.doc)}

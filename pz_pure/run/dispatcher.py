@@ -10,7 +10,7 @@ The rules:
 
 - Each node ends exactly once, and never before its parents.
 - A node starts when its parents have succeeded, within `engine.threads` and its connection's cap. Ready nodes start
-  in plan order.
+  in plan order, but for the first source of each remote connection, which goes ahead since it may take longest.
 - A node that does not succeed skips everything below it. Other branches go on, unless `fail_fast` is set.
 - A sink writes in two steps. It is told to commit only after all its parents have ended well, and otherwise to abort.
 - A deferred node lets its only child start. If the child succeeds, the deferred nodes above it end first, with its
@@ -134,7 +134,9 @@ def begin(
 ) -> tuple[RunState, list[Command]]:
     """`selected` includes the parents of everything in it. `seed` decides the jitter. Times are milliseconds."""
     manifest = plan.manifest
-    nodes = [node for name, node in manifest.nodes.items() if name in selected]
+    firsts = {load.connection: name for name, load in reversed(manifest.sources(selected).items())}
+    leading = {name for at, name in firsts.items() if not manifest.connections[at].spec.can(Capability.IN_PLACE)}
+    nodes = sorted((n for n in manifest.nodes.values() if n.name in selected), key=lambda n: n.name not in leading)
     capped = {
         name
         for name, connection in manifest.connections.items()

@@ -89,13 +89,18 @@ def run_to_retry(newest_first: Sequence[Record], run_id: str | None, env: str = 
     return Failure((refusals[0],)) if refusals else Success(None)
 
 
+def held_by(record: Record) -> set[str]:
+    """The run itself, and those that hold its staged sources."""
+    return {record.run_id, *(staged.run_id for staged in record.staged.values())}
+
+
 def worth_keeping(newest_first: Iterable[Record]) -> set[str]:
     """The newest unresolved failure of each flow, and the runs that hold its staged sources."""
     kept: set[str] = set()
     covered: set[str] = set()
     for record in unresolved(newest_first):
         if not undone(record) <= covered:
-            kept |= {record.run_id, *(staged.run_id for staged in record.staged.values())}
+            kept |= held_by(record)
             covered |= undone(record) | (record.selected.keys() if record.request.verb == "run" else set())
     return kept
 

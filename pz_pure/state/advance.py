@@ -12,7 +12,7 @@ from pz_pure.problems import Problem
 from pz_pure.project.model import Capture, Incremental, Read
 from pz_pure.run.results import NodeResult, Progress
 from pz_pure.spec import Capability
-from pz_pure.state.entries import FULL_SCHEMA, Baseline, Change, Payload, Scope, baseline_of
+from pz_pure.state.entries import FULL_SCHEMA, Baseline, Change, Payload, Scope, Token, baseline_of
 from pz_pure.state.marks import parse_mark
 
 
@@ -39,6 +39,11 @@ def followers(manifest: Manifest, source: str, selected: Collection[str], target
         for name, sink in sinks.items()
         if isinstance(sink, SinkWrite)
     }
+
+
+def newcomers(sinks: Mapping[str, str], token: Token | None) -> list[str]:
+    """Those of a captured source's followers that lack the rows from before its token, and so need a new snapshot."""
+    return [name for name, digest in sinks.items() if token and digest not in token.sinks]
 
 
 def claims(manifest: Manifest, selected: Collection[str], targets: Mapping[str, str]) -> dict[str, str]:

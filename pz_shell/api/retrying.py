@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from returns.result import Failure, Result, Success
 
@@ -12,8 +12,9 @@ from pz_pure.codes import Code
 from pz_pure.compile.manifest import SinkWrite
 from pz_pure.problems import Problem, Problems
 from pz_pure.project.settings import parse_vars
+from pz_pure.run.doubts import settled, to_ask
 from pz_pure.run.history import run_to_retry, unresolved
-from pz_pure.run.journal import Record
+from pz_pure.run.journal import Intent, Record
 from pz_pure.run.resume import resume, with_present_names
 from pz_pure.state.advance import scope_of
 from pz_shell.api.compiling import Workspace
@@ -101,32 +102,16 @@ def _choose(store: LocalStore, run_id: str | None) -> Result[Record | None, Prob
 
 
 def _settled(earlier: Record, ready: Ready, told: Mapping[str, bool]) -> Result[Record, Problems]:
-    """Finds out what became of each append that was cut off in its commit. Any other write is resumed or done again."""
-    done, intents, found = dict(earlier.done), dict(earlier.intents), []
-    for name, intent in sorted(earlier.intents.items()):
-        if not intent.appends or not intent.rows or (intent.confirmed is not None and name not in told):
-            continue
-        if intent.confirmed is not None:
-            del intents[name]
-        outcome, cause = told.get(name), ""
-        node = ready.plan.manifest.nodes[name] if name in ready.selected else None
-        # An append that looks absent may only be waiting, and the next write would finish it.
-        if not outcome and node and isinstance(sink := node.work, SinkWrite):
-            try:
-                known = ready.connections.connectors[sink.connection]().settle(
-                    WriteRequest(sink.entity, sink.write, intent.token, receipt=intent.receipt)
-                )
-                outcome = outcome if known is None else known
-            except Exception as error:
-                cause = ": " + ready.connections.mask(failure_of(error, node).message)
-        if outcome is None and node:
-            message = f"it is not known if run {earlier.run_id} appended its {intent.rows} row(s) to {name}{cause}"
-            hint = f"look at the target, then add --assume-committed {name} or --assume-not-committed {name}"
-            found.append(Problem(Code.COMMIT_IN_DOUBT, message, None, hint))
-        done |= {name: intent.rows} if outcome else {}
-    for name in sorted(told.keys() - earlier.intents.keys()):
-        found.append(Problem(Code.USAGE, f"no commit of {name} is in doubt", None, "leave the flag out"))
-    return Failure(tuple(found)) if found else Success(replace(earlier, done=done, intents=intents))
+    def answer(name: str, intent: Intent) -> bool | str | None:
+        node = ready.plan.manifest.nodes[name]
+        sink = cast(SinkWrite, node.work)
+        try:
+            request = WriteRequest(sink.entity, sink.write, intent.token, receipt=intent.receipt)
+            return ready.connections.connectors[sink.connection]().settle(request)
+        except Exception as error:
+            return ready.connections.mask(failure_of(error, node).message)
+
+    return settled(earlier, told, {n: answer(n, each) for n, each in to_ask(earlier, ready.selected, told).items()})
 
 
 def _resumed(ready: Ready, earlier: Record, refresh: bool) -> Ready:

@@ -7,6 +7,7 @@ from returns.result import Failure, Result, Success
 from pz_pure.plan.selection import Selection
 from pz_pure.problems import Problems
 from pz_pure.run.journal import Request, vars_json
+from pz_pure.run.passes import ending
 from pz_shell.api.compiling import EVERYTHING, Workspace
 from pz_shell.api.launching import launch
 from pz_shell.api.observing import observed
@@ -60,12 +61,8 @@ def run_until_caught_up(
         if isinstance(result, Failure):
             return Failure(result.failure())
         last = result.unwrap()
-        endings = {
-            "a pass did not succeed": last.exit_code != 0,
-            "caught up": not last.behind,
-            "cancelled": controls.cancelled(),
-            "no state advanced, since the selection leaves out a sink or there is none": not last.advanced,
-            "--max-runs was reached": number >= max_runs,
-        }
-        if reason := next((reason for reason, holds in endings.items() if holds), None):
-            return Success(Passes(last, number, reason, 3 if reason == "cancelled" else last.exit_code))
+        cancelled, left = controls.cancelled(), max_runs - number
+        if end := ending(
+            last.exit_code, behind=last.behind, advanced=last.advanced, cancelled=cancelled, passes_left=left
+        ):
+            return Success(Passes(last, number, *end))

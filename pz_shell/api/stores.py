@@ -22,7 +22,6 @@ from pz_pure.project.state import (
     read_state,
     url_problem,
 )
-from pz_pure.project.variables import references
 from pz_pure.project.yaml_text import parse_yaml
 from pz_shell.api.compiling import Workspace
 from pz_shell.execute.connections import missing_driver
@@ -127,8 +126,7 @@ def _in_database(workspace: Workspace, project: str, backend: InDatabase, stack:
         [*(resolved.failure() if isinstance(resolved, Failure) else ()), *filter(None, [missing_driver(connection)])]
     )
     options = resolved.unwrap()
-    variables = {name: environ[name] for name, _ in references(connection.options.doc)}
-    mask = Masker(connections.secrets_in(options, connection.spec.connection), variables)
+    mask = Masker(*connections.to_mask([(connection, options)], environ))
     database = cast("Database", workspace.registry.plugin(backend.connector).connect(options, workspace.directory))
     try:
         link = stack.enter_context(database.briefly(True))

@@ -20,9 +20,8 @@ from pz_pure.compile.manifest import Manifest, SinkWrite
 from pz_pure.masking import Masker
 from pz_pure.options import Options
 from pz_pure.problems import Problem, Problems, in_order
-from pz_pure.project.connections import resolve, secrets_in
+from pz_pure.project.connections import resolve, to_mask
 from pz_pure.project.model import Connection
-from pz_pure.project.variables import references
 from pz_pure.run.resume import target_digest
 from pz_pure.spec import Capability, ConnectorSpec, Driver
 
@@ -44,9 +43,8 @@ def connections_for(
     if failures:
         return Failure(in_order(problem for problems in failures for problem in problems))
     pairs = list(zip(used, resolved, strict=True))
-    secrets = [secret for connection, options in pairs for secret in secrets_in(options, connection.spec.connection)]
+    secrets, variables = to_mask(pairs, environ)
     secrets += (secret for node in manifest.nodes.values() for secret in own_secrets(node.work, manifest.connections))
-    variables = {name: environ[name] for connection in used for name, _ in references(connection.options.doc)}
     connectors = {c.name: _opener(registry.plugin_of(c.spec), options, project) for c, options in pairs}
     by_name = {connection.name: options for connection, options in pairs}
     sinks = {

@@ -24,7 +24,7 @@ from pz_pure.run.results import Progress, Work
 from pz_pure.spec import Capability, ConnectorSpec
 from pz_pure.sqltext import fold, identifier, rejects_table, staged
 from pz_pure.state import slices
-from pz_pure.state.advance import scope_of
+from pz_pure.state.advance import newcomers, scope_of
 from pz_pure.state.drift import drift, drift_error, with_known_types
 from pz_pure.state.entries import (
     FULL_SCHEMA,
@@ -166,16 +166,15 @@ class Extraction:
     def _capture(self, connector: Capturing) -> Finished:
         job, memory, key, sinks = self._job, self._memory, self._load.key, self._memory.followers(self._start.node)
         token = token_of(stored) if (stored := self._stored("sync-state")) else None
-        newcomers = [name for name, digest in sinks.items() if token and digest not in token.sinks]
-        if newcomers and token and token.sinks and not memory.request.full_refresh:
-            job.note(f"{key} is read whole again, for {listed(newcomers)}")
+        if (late := newcomers(sinks, token)) and token and token.sinks and not memory.request.full_refresh:
+            job.note(f"{key} is read whole again, for {listed(late)}")
 
         def keep(text: str) -> None:
             memory.save(Change("sync-state", key, self._stored("sync-state"), Token(text, memory.run_id).payload))
 
         request = self._request._replace(token=token and token.token, afresh=memory.request.full_refresh)
         work, captured = land_changes(
-            job, connector, request._replace(whole=bool(newcomers)), keep if memory.request.verb == "run" else None
+            job, connector, request._replace(whole=bool(late)), keep if memory.request.verb == "run" else None
         )
         stored = self._stored("sync-state")
         new = (

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from pz_pure.artifacts.events import RetentionSwept
-from pz_pure.run.history import to_sweep, undone, worth_keeping
+from pz_pure.run.history import held_by, to_sweep, undone, worth_keeping
 from pz_pure.run.journal import Record, parse_journal
 from pz_pure.run.resume import SPOOL
 from pz_shell.store.local import LocalStore
@@ -48,7 +48,7 @@ def sweep(
     runs = store.home.runs
     ids = sorted({*store.run_ids(), *LocalStore(store.home).run_ids()}, reverse=True)
     with store.live_runs() as live:
-        spared = {*live, *(staged.run_id for record in records(store, live) for staged in record.staged.values())}
+        spared = set(live).union(*map(held_by, records(store, live)))
     old = [
         run_id
         for run_id in to_sweep(ids, keep_last, newer_than)

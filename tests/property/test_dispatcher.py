@@ -5,16 +5,21 @@ from collections import Counter
 from hypothesis import event, given, settings
 from hypothesis import strategies as st
 
+from pz_connectors import http
+from pz_connectors.localfiles import PLUGIN
 from pz_pure.codes import Code
+from pz_pure.compile.calls import RunConstants
 from pz_pure.compile.manifest import SinkWrite
+from pz_pure.compile.project import compile_project
 from pz_pure.plan.plan import plan
 from pz_pure.plan.selection import with_ancestors
+from pz_pure.project.load import load
 from pz_pure.run import dispatcher
 from pz_pure.run import messages as d
 from pz_pure.run.policy import Transient
 from pz_pure.run.results import NodeError, Work
 from tests.property.projects import EARLY_WRITER, PipelineSpec, ProjectSpec, projects
-from tests.support import compiled
+from tests.support import BASE, compiled
 
 ERROR = NodeError(Code.NODE_FAILED, "it broke")
 LARGE = Work(rows=dispatcher.LARGE_ROWS)
@@ -173,3 +178,13 @@ def simulate(spec, may_fail, fail_fast, cancel_at, data):
         for name, status in shell.ended.items():
             blocked = any(shell.ended[parent] != "success" for parent in manifest.nodes[name].parents)
             assert (status == "skipped") == blocked
+
+
+def test_a_remote_source_does_not_wait_behind_local_ones():
+    specs = {"localfiles": PLUGIN.spec, "http": http.PLUGIN.spec}
+    files = {f"pipelines/p{n}.sql": f"from {{{{ source('raw', 'e{n}') }}}}" for n in range(5)}
+    files["pipelines/z.sql"] = "from {{ source('web', 'e', path: '/e') }}"
+    files["connections.yml"] = BASE["connections.yml"] + "web: {connector: http, base_url: 'http://127.0.0.1'}"
+    manifest = compile_project(load(BASE | files, specs, {}, {}).unwrap(), {}, RunConstants()).unwrap()
+    _, commands = dispatcher.begin(plan(manifest).unwrap(), frozenset(manifest.nodes))
+    assert [each.node for each in commands] == ["src_web__e", "src_raw__e0", "src_raw__e1", "src_raw__e2"]

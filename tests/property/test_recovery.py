@@ -17,7 +17,7 @@ from pz_pure.compile.project import compile_project
 from pz_pure.plan.plan import plan
 from pz_pure.plan.selection import Selection, select, with_ancestors
 from pz_pure.project.load import load
-from pz_pure.run import dispatcher, journal
+from pz_pure.run import dispatcher, doubts, journal
 from pz_pure.run import messages as m
 from pz_pure.run.history import run_to_retry
 from pz_pure.run.results import NodeError, Progress, Work
@@ -109,12 +109,8 @@ class Nights(RuleBasedStateMachine):
             event("a retry ran")
             if staging_lost:
                 self.staging.clear()
-            arrived = {
-                name: intent.rows
-                for name, intent in earlier.intents.items()
-                if intent.appends and intent.token in self.tokens
-            }
-            settled = journal.Record(**{**vars(earlier), "done": {**earlier.done, **arrived}})
+            asked = doubts.to_ask(earlier, earlier.selected, {})
+            settled = doubts.settled(earlier, {}, {n: each.token in self.tokens for n, each in asked.items()}).unwrap()
             self.execute(earlier.request, settled, failing, crash, order)
 
     @rule(failing=FAILURES, step=STEPS, staging_lost=st.booleans(), order=st.randoms(use_true_random=False))
@@ -233,8 +229,8 @@ class Nights(RuleBasedStateMachine):
             self.tokens.add(token)
             if name == LOG:
                 self.log += rows
-                self.appends[self.origin[run_id]] += 1
-                assert self.appends[self.origin[run_id]] == 1, "a retry repeated an append"
+                self.appends[self.origin[run_id]] += bool(rows)  # An empty append leaves nothing to repeat.
+                assert self.appends[self.origin[run_id]] <= 1, "a retry repeated an append"
             else:
                 self.table |= {row[0]: row for row in rows}
             return m.Finished(name, Work(len(rows)))

@@ -5,13 +5,16 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from pz_pure.columns.types import Column
 from pz_pure.compile.calls import source_table
-from pz_pure.compile.manifest import Manifest
+from pz_pure.compile.gates import redacted_by
+from pz_pure.compile.graph import reachable
+from pz_pure.compile.manifest import Manifest, Node
 from pz_pure.document import Entries
 from pz_pure.options import Options
 from pz_pure.project.connections import secrets_in
 from pz_pure.project.model import Project
 from pz_pure.project.variables import expand
 from pz_pure.run.changes import changes_table, deletes_table
+from pz_pure.run.results import NodeError
 from pz_pure.samples.cells import REDACTED
 from pz_pure.samples.marks import Marked, Marks, followed_marks, redacted_in_read, redacted_in_sidecar
 from pz_pure.sqltext import fold, rejects_table
@@ -51,5 +54,17 @@ def hidden_by(marks: Iterable[Marked], columns: Sequence[Column]) -> list[str]:
 
 def without_values(message: str) -> str:
     """An error about data quotes the value, which may come from a redacted column."""
-    about_data = r"(?s)(' holds |(?:Conversion|Invalid Input|Out of Range) Error: ).*?(?=( \(\S+:\d+\))?$)"
-    return re.sub(about_data, rf"\1{REDACTED}", message, count=1)
+    ours = r"""(' holds )['"](?:.*['"](?=, (?:which|and) )|.*)"""
+    engines = r"((?:Conversion|Invalid Input|Out of Range|Not implemented) Error: ).*?(?=(?: \(\S+:\d+\))?$)"
+    return re.sub(f"(?s){ours}|{engines}", lambda found: f"{found[1] or found[2]}{REDACTED}", message, count=1)
+
+
+def discreet(error: NodeError, manifest: Manifest, node: Node) -> NodeError:
+    """Without values, if a redacted column can reach the node. A check's SQL may read any table."""
+    if (message := without_values(error.message)) == error.message:
+        return error
+    reads = manifest.nodes if node.kind == "Check" else reachable([node.name], lambda n: manifest.nodes[n].parents)
+    if not any(redacted_by(manifest.nodes[name]) for name in reads):
+        return error
+    why = "the value is hidden, since it may come from a redacted column"
+    return NodeError(error.code, message, f"{error.hint}; {why}" if error.hint else why)

@@ -12,6 +12,7 @@ from returns.result import Failure, Result, Success
 
 from pz_connectors.abi import SqlError
 from pz_pure.codes import Code
+from pz_pure.compile.gates import redacted_by
 from pz_pure.compile.manifest import Manifest, SinkWrite
 from pz_pure.plan.budget import memory_limit
 from pz_pure.plan.plan import Plan, plan
@@ -24,6 +25,7 @@ from pz_pure.review.diff.withheld import Withheld, withheld
 from pz_pure.run import merging
 from pz_pure.run.journal import Record
 from pz_pure.run.results import NodeError
+from pz_pure.samples.privacy import without_values
 from pz_pure.sqltext import identifier, rejects_table, staged
 from pz_shell.api.compiling import Workspace
 from pz_shell.api.stores import using_store
@@ -54,6 +56,10 @@ def compared_rows(
         def mask(text: str) -> str:
             return connections[0].mask(connections[1].mask(text))
 
+        def safe(text: str) -> str:
+            marked = any(redacted_by(node) for side in (old, head) for node in side.nodes.values())
+            return mask(without_values(text) if marked else text)
+
         with _workbench(workspace.directory, head) as (workbench, scratch), closing(workbench.session()) as session:
             try:
                 sides = zip(("the base", "the working tree"), (planned.base, planned.head), connections, strict=True)
@@ -63,9 +69,8 @@ def compared_rows(
                     if earlier:
                         part = _from_run(part, earlier, workspace.home.runs, session)
                     if failure := run_aside(part, part.steps, workbench, scratch, own):
-                        raise Refusal(
-                            failure.code, mask(f"in {label}, {failure.message}"), None, mask(failure.hint or "")
-                        )
+                        message = safe(f"in {label}, {failure.message}")
+                        raise Refusal(failure.code, message, None, mask(failure.hint or ""))
                 session.rows("RESET threads")
                 hidden = withheld(old, head)
                 return Success(
@@ -75,7 +80,7 @@ def compared_rows(
                 return Failure((refusal.problem,))
             except SqlError as error:
                 code, message, hint = failure_of(error)
-                return Failure((Problem(code, mask(message), None, hint or ""),))
+                return Failure((Problem(code, safe(message), None, hint or ""),))
 
     return Result.do(
         found

@@ -4,6 +4,7 @@ import shutil
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
+from types import MappingProxyType
 from typing import NamedTuple, cast
 
 from pz_connectors.abi import Capturing, Connector, ConnectorError, ReadRequest, SqlError
@@ -21,6 +22,7 @@ from pz_pure.run.journal import Intent, Request, Staged
 from pz_pure.run.messages import Deferred, Failed, Finished, Start
 from pz_pure.run.rejects import refusal
 from pz_pure.run.results import Progress, Work
+from pz_pure.samples.marks import Marks
 from pz_pure.spec import Capability, ConnectorSpec
 from pz_pure.sqltext import fold, identifier, rejects_table, staged
 from pz_pure.state import slices
@@ -66,6 +68,7 @@ class Memory(NamedTuple):
     """By sink, the commits to resume."""
     env: str = ""
     keep: quarantine.Keep = lambda *_: None
+    marks: Marks = MappingProxyType({})
 
 
 class Extraction:

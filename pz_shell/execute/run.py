@@ -314,6 +314,7 @@ class Run:
             ready.resumption.doubts,
             env,
             keeper.keep,
+            marks,
         )
         around = Surroundings(
             memory,

@@ -36,6 +36,7 @@ from pz_pure.run.messages import (
     Tick,
 )
 from pz_pure.run.results import NodeResult, Work, write_token
+from pz_pure.samples.privacy import discreet
 from pz_shell.execute.clock import POLL_MS, Clock
 from pz_shell.execute.early import Arrivals, Follower
 from pz_shell.execute.extract import Extraction, Memory
@@ -216,7 +217,8 @@ class Runner:
             event = Stopped(job.node.name, job.work())
         except BaseException as error:  # A driver's panic is not an Exception.
             transient = error.transient if isinstance(error, ConnectorError) else None
-            event = Failed(job.node.name, job.work(), failure_of(error, job.node), transient, job.requests.spent)
+            failure = discreet(failure_of(error, job.node), self._plan.manifest, job.node)
+            event = Failed(job.node.name, job.work(), failure, transient, job.requests.spent)
         if not isinstance(event, Prepared):
             with suppress(Exception):
                 job.close()
@@ -235,6 +237,7 @@ class Runner:
                 token = write_token(around.memory.run_id, step.node)
                 connector = around.connectors[work.connection]()
                 earlier = around.memory.unfinished.get(start.node)
-                write = OpenWrite(job, work, self._plan.manifest, connector, token, above, earlier)
+                marked = around.memory.marks[work.pipeline]
+                write = OpenWrite(job, work, self._plan.manifest, connector, token, above, marked, earlier)
                 self._writes[start.node] = write
                 return write.prepare(step.strategy == "native_copy")

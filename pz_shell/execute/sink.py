@@ -15,6 +15,7 @@ from pz_pure.run import changes, merging
 from pz_pure.run.journal import Intent
 from pz_pure.run.messages import Finished, Lapsed, Prepared, Stopped
 from pz_pure.run.results import Captured, Delivery, FileIdentity, NodeError, Work
+from pz_pure.samples.marks import Marked
 from pz_pure.spec import Capability
 from pz_pure.sqltext import staged
 from pz_shell.execute.job import Job
@@ -33,16 +34,18 @@ class OpenWrite:
         connector: Connector,
         token: str,
         above: Sequence[Work],
+        marked: Marked,
         earlier: Intent | None = None,
     ) -> None:
         """`earlier` is the commit to resume."""
         token = earlier.token if earlier else token
         self._spec = manifest.connections[sink.connection].spec
         self._job, self._sink, self._manifest, self._token = job, sink, manifest, token
-        self._redacted = redacted_above(manifest, sink)
         self._collapsed = 0
         sql = job.follower.sql if job.follower else f"FROM {staged(sink.pipeline)}"
         self._query, write = Query(sql, job.staging.columns(sql)), sink.write
+        carried = marked.hidden([column.name for column in self._query.columns])
+        self._redacted = tuple(sorted({*redacted_above(manifest, sink), *carried}))
         if write.strategy == "merge":
             write = self._keep_winners()
         captured = next((work.progress.captured for work in above if work.progress and work.progress.captured), None)

@@ -1,7 +1,7 @@
 """A compiled project: the graph, in topological order."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple, TypeAlias
 
@@ -75,6 +75,10 @@ class Node(NamedTuple):
     fingerprint: str = ""
     id: str = ""
 
+    def __repr__(self) -> str:
+        """Callers log events and results, and `work` may hold values from the environment."""
+        return f"<{self.kind} {self.name} {self.id}>"
+
     @property
     def kind(self) -> str:
         return type(self.work).__name__
@@ -100,11 +104,11 @@ class Manifest:
     project: str
     version: str
     engine: Engine
-    connections: Mapping[str, Connection]
+    connections: Mapping[str, Connection] = field(repr=False)
     nodes: Mapping[str, Node]
     mentions: Mapping[str, int]
     """How often each source's table is named, in all pipelines and checks together."""
-    variables: Mapping[str, str]
+    variables: Mapping[str, str] = field(repr=False)
     """The environment variables whose values went into SQL or options."""
     warnings: Problems
 

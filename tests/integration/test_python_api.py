@@ -86,3 +86,13 @@ def test_an_interrupt_or_a_failing_callback_cancels_the_run_and_is_then_raised(p
     assert project.results()["status"] == "fatal"
     project.write({"pipelines/busy.sql": "select 1 as n"})
     assert api.retry(workspace).unwrap().outcome.exit_code == 0
+
+
+def test_printing_a_value_or_an_event_shows_no_secret(project):
+    project.append("connections.yml", "db: {connector: postgres, host: h, database: d, user: u, password: hunter2}\n")
+    sql = "INSERT INTO {{ sink('lake', 'o') }} select md5({{ env('SALT') | literal }}) as id"
+    workspace = api.open_project(project.write({".env": "SALT=hunter3", "pipelines/t.sql": sql}).path).unwrap()
+    events = []
+    outcome = api.run(workspace, ALL, api.Controls(on_event=events.append, log_sql=True)).unwrap()
+    for value in (outcome, events, api.compile(workspace).unwrap(), api.plan(workspace).unwrap()):
+        assert "<Pipeline t " in repr(value) and "hunter" not in repr(value)

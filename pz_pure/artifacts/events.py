@@ -108,6 +108,7 @@ class RunEvent(NamedTuple):
     at: str
     run_id: str
     what: Happening
+    env: str = ""
 
 
 def node_sql(node: Node, attempt: int) -> NodeSql | None:

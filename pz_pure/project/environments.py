@@ -11,6 +11,7 @@ from pz_pure.problems import Problem
 T = TypeVar("T")
 HOMES = ".pz/envs"
 _READ_BY_LIBRARIES = re.compile(r"(AWS|AZURE|OTEL)_\w+|PG[A-Z_]+|(?i:(https?|all|no)_proxy)|SSL_CERT_\w+|\w+_CA_BUNDLE")
+_COMMAND = re.compile(r"`(pz (?:run|runs|retry|test|clean|rejects|preview|staging|state|schema|cdc|validate)\b[^`]*)`")
 
 
 def name_problem(env: str) -> Problem | None:
@@ -49,3 +50,12 @@ def suffix(env: str) -> str:
 def for_libraries(environ: Mapping[str, str]) -> dict[str, str]:
     """The variables that drivers look up for themselves."""
     return {name: value for name, value in environ.items() if _READ_BY_LIBRARIES.fullmatch(name)}
+
+
+def advice_for(text: str, env: str) -> str:
+    """Typed without `--env`, a command that a message suggests would act on the default environment."""
+    if not env:
+        return text
+    return _COMMAND.sub(
+        lambda said: said[0] if re.search("--env|--help", said[1]) else f"`{said[1]} --env {env}`", text
+    )

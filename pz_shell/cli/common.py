@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable
+from contextvars import ContextVar
 from typing import TYPE_CHECKING, TypeVar
 
 from clize import ArgumentError
@@ -18,11 +19,19 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 UNSET = "\0"
 """The default of an option for which the empty text is a mistake, as when a script's variable is not set."""
+ENV = ContextVar("env", default="")
+"""The environment that the verb has opened."""
+
+
+def advised(text: str) -> str:
+    from pz_pure.project.environments import advice_for
+
+    return advice_for(text, ENV.get())
 
 
 def warn(problems: Iterable[Problem]) -> None:
     if text := "\n".join(map(str, problems)):
-        complain(text)
+        complain(advised(text))
 
 
 def refuse(problems: Iterable[Problem]) -> int:
@@ -48,6 +57,7 @@ def workspace_at(project: str, env: str, state_url: str = UNSET) -> "Workspace":
     )
     if (workspace := opened.value_or(None)) is None:
         raise Refused(*opened.failure())
+    ENV.set(workspace.env)
     os.environ.update(for_libraries(workspace.environ))
     return workspace
 

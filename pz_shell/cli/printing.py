@@ -7,7 +7,7 @@ from typing import NamedTuple
 from clize import ArgumentError
 
 from pz_pure.artifacts.events import RunEvent, is_failure
-from pz_shell.cli.common import wants_json
+from pz_shell.cli.common import advised, wants_json
 from pz_shell.report.output import View, complain, say
 
 
@@ -29,7 +29,7 @@ class Printing(NamedTuple):
 
     def note(self, text: str) -> None:
         if not self.quiet:
-            (complain if self.json else say)(text)
+            (complain if self.json else say)(advised(text))
 
     def view(self) -> View:
         return _OnlyFailures(self._whole()) if self.quiet else self._whole()

@@ -153,7 +153,7 @@ class Run:
         if isinstance(what, NodeCompleted):
             self._results.append(what.result)
             self._directory.record(what.result._replace(start_ms=self._starts.get(what.result.node.name)))
-        event = RunEvent(timestamp(), self._watch.run_id, what)
+        event = RunEvent(timestamp(), self._watch.run_id, what, self._ready.store.home.env)
         if not isinstance(what, NodeSql):
             self._mirror.event(event)
         try:

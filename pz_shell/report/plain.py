@@ -13,6 +13,7 @@ from pz_pure.artifacts.events import (
 )
 from pz_pure.codes import Code
 from pz_pure.problems import Problem, listed
+from pz_pure.project.environments import advice_for
 from pz_pure.run.messages import BreakerChanged, RetryScheduled
 from pz_pure.run.results import NodeResult
 from pz_pure.run.stalls import stall_of
@@ -32,6 +33,10 @@ def swept_line(swept: RetentionSwept, verb: str = "cleaned") -> str:
 
 
 def text_of(event: RunEvent) -> str | None:
+    return (text := _text(event)) and advice_for(text, event.env)
+
+
+def _text(event: RunEvent) -> str | None:
     match event.what:
         case NodeCompleted(result):
             detail = f"\n{result.error.code}: {result.error.text}" if result.error else ""

@@ -89,3 +89,11 @@ def test_an_environment_has_its_own_locks_and_runs(project):
 def test_every_verb_with_a_project_takes_an_environment():
     flags = {name: verb.__kwdefaults__ or {} for name, verb in VERBS.items()}
     assert [name for name, own in flags.items() if ("project" in own) != ("env" in own)] == []
+
+
+def test_a_suggested_command_stays_in_the_environment(project):
+    sql = "from {{ source('raw', 'e', columns: {id: 'int'}, on_error: 'quarantine', max_rejects: 0) }}"
+    project.write({".env.test": "", "data/e.csv": "id\n1\nx\n", "pipelines/t.sql": sql})
+    assert "`pz runs --env test`" in project.pz("retry", "--env", "test", code=2).stderr
+    assert "then run `pz retry --env test`" in project.pz("run", "--env", "test", code=1).stdout
+    assert "then run `pz retry`" in project.pz("run", code=1).stdout

@@ -1,5 +1,6 @@
 """The protocol, and the tools that change nothing."""
 
+import asyncio
 import cProfile
 import json
 import signal
@@ -9,10 +10,11 @@ from contextlib import closing
 import jsonschema
 import pytest
 from mcp.shared.exceptions import MCPError
+from mcp_types import CallToolRequestParams
 
 from pz_pure.compile.render import Renderer
 from pz_shell.api import open_project
-from pz_shell.mcp.server import tools
+from pz_shell.mcp.server import _Calls, tools
 from pz_shell.mcp.tools import Call
 from tests.agent import ORDERS
 from tests.support import CHECKOUT
@@ -147,3 +149,21 @@ def test_the_server_ends_with_its_input_or_a_signal(project):
             assert json.loads(process.stdout.readline())["id"] == 1
             stop(process)
             assert (process.wait(30), process.stdout.read(), process.stderr.read()) == (code, "", "")
+
+
+@pytest.mark.parametrize(("opens", "said"), [(True, "KeyError: '***'"), (False, "KeyError")])
+def test_a_bug_in_a_tool_is_a_reply_with_no_secret(project, opens, said):
+    def bug(*_):
+        raise KeyError("hunter2")
+
+    project.append("connections.yml", "db: {connector: postgres, host: h, database: d, user: u, password: '${PW}'}\n")
+    project.write({".env": "PW=hunter2"})
+    calls = _Calls((lambda: open_project(project.path)) if opens else bug, False)
+    calls._tools["pz_compile"] = calls._tools["pz_compile"]._replace(function=bug)
+    with calls.pool:
+        failed, later = (
+            json.loads(asyncio.run(calls.call(None, CallToolRequestParams(name=name))).content[0].text)
+            for name in ("pz_compile", "pz_docs_list")
+        )
+    (error,) = failed["errors"]
+    assert (failed["ok"], error["code"], error["message"], later["ok"]) == (False, "PZ0609", said, True)

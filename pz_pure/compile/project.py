@@ -17,7 +17,7 @@ from pz_pure.compile.graph import cycles, reachable, topological
 from pz_pure.compile.ids import identify
 from pz_pure.compile.manifest import KINDS, Check, Manifest, Node, Pipeline
 from pz_pure.compile.query import inline, query_of, source_line
-from pz_pure.compile.rejects import deleting_problems, sieves_of, unknown_rejects
+from pz_pure.compile.rejects import deleting_problems, racing_problems, sieves_of, unknown_rejects
 from pz_pure.compile.render import Renderer, Trees
 from pz_pure.compile.watermarks import Comparison, lift
 from pz_pure.problems import Place, Problem, Problems, Refusal, has_errors, in_order, listed
@@ -67,7 +67,7 @@ def compile_project(
     connections = {name: connection for name, connection in sorted(project.connections.items()) if connection}
     found += _unused(project, calls) + _hidden_dependencies(nodes)
     found += delivery_problems(nodes, connections)
-    found += deleting_problems(nodes) if sieves else ()
+    found += (*deleting_problems(nodes), *racing_problems(nodes)) if sieves else ()
     if has_errors(found):
         return Failure(in_order(found))
     return Success(

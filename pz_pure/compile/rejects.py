@@ -7,7 +7,7 @@ from pz_pure.compile.calls import Calls
 from pz_pure.compile.graph import reachable
 from pz_pure.compile.manifest import Check, Manifest, Node, Pipeline, SinkWrite, SourceLoad
 from pz_pure.problems import Problem, suggest
-from pz_pure.project.model import CheckRule
+from pz_pure.project.model import CheckRule, CustomSql
 from pz_pure.sqltext import fold, named_tables, rejects_table
 
 
@@ -36,6 +36,20 @@ def unknown_rejects(calls: Mapping[str, Calls], nodes: Mapping[str, Node]) -> It
             hint = suggest(label, [*calls, *(load.key for load in loads.values())], "correct the name")
             message = f"rejects() names {label}, which is neither a pipeline nor a source that one reads"
             yield Problem(Code.BAD_REFERENCE, message, at, hint)
+
+
+def racing_problems(nodes: Mapping[str, Node]) -> Iterator[Problem]:
+    """A check takes its rows out as its pipeline is built, when any table but those above may be absent or unsifted."""
+    owners = {fold(table): name for name in nodes for table in (name, rejects_table(name))}
+    for pipeline, sieves in sieves_of(nodes).items():
+        for _, check in sieves:
+            named = named_tables(check.rule.sql) if isinstance(check.rule, CustomSql) else ()
+            if others := {owners[table] for table in named if table in owners} - {pipeline}:
+                above = reachable([pipeline] if pipeline in nodes else [], lambda each: nodes[each].parents)
+                for other in sorted(others - above):
+                    message = f"this check quarantines by staging.{other}, which may not be built before {pipeline}"
+                    hint = f"join it in {pipeline} with ref() or source(), and check the joined column"
+                    yield Problem(Code.BAD_QUARANTINE, message, check.at, hint)
 
 
 def is_routed(manifest: Manifest, name: str) -> bool:

@@ -113,3 +113,12 @@ def test_a_macro_named_rejects_still_works():
         "pipelines/t.sql": "select {{ rejects(1) }}",
     }
     assert compiled(files).unwrap().nodes["t"].work.sql == "select 1"
+
+
+def test_a_check_quarantines_only_by_tables_above_its_pipeline(checked):
+    orphans = "custom_sql: {name: c, sql: from staging.t anti join staging.Known using (id)}"
+    checked.write({"pipelines/known.sql": "select 1 as id", **sidecar([orphans])})
+    said = checked.pz("validate", code=2).stderr
+    assert "PZ0761: this check quarantines by staging.known" in said and "t.yml:4" in said
+    joined = "select e.* from {{ source('raw', 'e') }} e left join {{ ref('known') }} using (id)"
+    assert counts(checked.write({"pipelines/t.sql": joined}).run(), "t") == (1, 6)

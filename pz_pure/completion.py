@@ -44,8 +44,9 @@ def offer(
     verbs: Mapping[str, Usage],
     templates: Callable[[], Choices],
     pipelines: Callable[[str], Choices],
+    environments: Callable[[str], Choices],
 ) -> Offer:
-    """`pipelines` gets the project's directory."""
+    """`pipelines` and `environments` get the project's directory."""
     *before, typed = words
     asks_help = before[:1] == ["help"]
     verb = next((name for count in (2, 1) if (name := " ".join(before[:count])) in verbs), None)
@@ -67,6 +68,8 @@ def offer(
 
     if waiting in ("-t", "--template"):
         found = Offer(choices=templates())
+    elif waiting == "--env":
+        found = Offer(choices=environments(given.get("--project", ".")))
     elif waiting == "--select" or value.strip("[]") in ("NAME...", "NODE"):
         found = Offer(choices=pipelines(given.get("--project", ".")))
     elif "|" in value:

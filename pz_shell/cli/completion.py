@@ -68,7 +68,7 @@ def answer(line: str) -> str:
         name: Usage((inspect.getdoc(verb) or "").split("\n")[0], manual.positionals_of(name), manual.flags_of(name))
         for name, verb in VERBS.items()
     }
-    kind, choices = offer(words_of(line), verbs, _templates, _pipelines)
+    kind, choices = offer(words_of(line), verbs, _templates, _pipelines, _environments)
     return "\n".join([kind, *(f"{word}\t{about}" for word, about in choices.items())])
 
 
@@ -85,3 +85,10 @@ def _pipelines(project: str) -> Choices:
         folders[:] = [name for name in folders if not name.startswith(".")]
         found += [name[: -len(".sql")] for name in files if name.lower().endswith(".sql")]
     return {name: "" for name in sorted(found) if name.isascii() and name.isidentifier()}
+
+
+def _environments(project: str) -> Choices:
+    from pz_pure.project.environments import name_problem
+
+    names = (file.name.removeprefix(".env.") for file in Path(os.path.expanduser(project)).glob(".env.*"))
+    return {name: "" for name in sorted(names) if not name_problem(name)}

@@ -104,12 +104,14 @@ def test_every_verb_and_flag_is_offered():
         ("pz diff --format ", ["text", "markdown", "json"]),
         ("pz completion ", ["bash", "zsh", "fish"]),
         ("pz help cdc ", ["status", "drop"]),
+        ("pz retry --env ", ["test"]),
         ("pz nonsense ", []),
         ("pz run --nonsense=", []),
     ],
 )
 def test_what_is_offered(project, monkeypatch, line, words):
     names = ("a.sql", "deep/b.sql", "a.yml", ".old/c.sql", "$(touch x).sql")
+    project.write({".env": "", ".env.test": "", ".env.test~": ""})
     monkeypatch.chdir(project.write({f"pipelines/{name}": "" for name in names}).path)
     assert offered(line) == words
 

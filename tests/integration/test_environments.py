@@ -22,6 +22,8 @@ def speaking(project):
         ("\ufeff# note\r\n\r\nexport WORD = 'a #b$c' # why\r\nPASSED_ON\r\n", "a #b$c"),
         ('OTHER=1\nWORD="${OTHER}\nü"\n', "${OTHER}\nü"),
         ("WORD=p#ss=1  \n", "p#ss=1"),
+        (r"WORD=\\host\new", r"\\host\new"),
+        (r"WORD='\\\\host\new\''", r"\\host\new'"),
     ],
 )
 def test_the_file_as_people_save_it(speaking, text, word):

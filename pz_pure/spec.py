@@ -65,6 +65,8 @@ class Location(NamedTuple):
     format: str | None = None
     file: str | None = None
     """The local file that `path` is inside of."""
+    query: str | None = None
+    """SQL that is read in place of the table that `path` ends in, and may name any other table beside it."""
 
 
 class Driver(NamedTuple):

@@ -5,7 +5,7 @@ import random
 import threading
 from collections import defaultdict
 from contextlib import contextmanager
-from datetime import date, datetime, timedelta, UTC
+from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl, urlsplit

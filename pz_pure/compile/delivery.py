@@ -115,7 +115,8 @@ def delivery_problems(nodes: Mapping[str, Node], connections: Mapping[str, Conne
 def _pairing(source: str, name: str, sink: SinkWrite) -> Iterator[Problem]:
     if sink.write.strategy == "replace":
         message = f"{name} would be replaced by only the new rows of {source}"
-        yield Problem(Code.BAD_PAIRING, message, sink.at, "merge or append, or read the source in full")
+        hint = "merge or append, or read the source in full; for totals, merge the rows into a table and read that"
+        yield Problem(Code.BAD_PAIRING, message, sink.at, hint)
     elif sink.write.strategy == "append" and sink.write.duplicates != "accept":
         message = f"{name} appends the new rows of {source}, and a failure or a tie can deliver a row twice"
         yield Problem(Code.APPEND_CONSENT, message, sink.at, "merge on keys, or consent with `duplicates: 'accept'`")

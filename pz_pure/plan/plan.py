@@ -15,8 +15,9 @@ from pz_pure.hidden import Hidden
 from pz_pure.plan.budget import Budget, budget_for
 from pz_pure.plan.following import Following, following
 from pz_pure.plan.needs import Analysis, of_plain_copy
+from pz_pure.plan.ordering import awaited_sinks
 from pz_pure.plan.pushdown import Pushdown, pushdown_for
-from pz_pure.problems import Problem, Problems, in_order
+from pz_pure.problems import Problem, Problems, in_order, listed
 from pz_pure.project.model import Capture, Feed, Incremental
 from pz_pure.spec import Capability
 from pz_pure.sqltext import fold
@@ -37,6 +38,8 @@ class Step(NamedTuple):
     partitions: int = 1
     follows: Following | None = None
     """A sink that may write, though not commit, while its source is still landing."""
+    after: tuple[str, ...] = ()
+    """The sinks that write what this source reads. It waits for those that are in the run."""
 
 
 @dataclass(frozen=True)
@@ -81,10 +84,12 @@ def plan(manifest: Manifest) -> Result[Plan, Problems]:
     analysis_of, written = _analyser(manifest), _written(manifest)
     steps: dict[str, Step] = {}
     views: dict[str, int] = {}
+    awaited = awaited_sinks(manifest)
     for name, node in manifest.nodes.items():
         match node.work:
             case SourceLoad():
-                steps[name] = _source(node, node.work, manifest, analysis_of, written, found)
+                step, after = _source(node, node.work, manifest, analysis_of, written, found), awaited.get(name, ())
+                steps[name] = step._replace(reason=step.reason + f"; after {listed(after)}" * bool(after), after=after)
             case Pipeline(_, origin):
                 depth = 1 + max((views.get(parent, 0) for parent in node.parents), default=0)
                 free = origin.sidecar.materialization is None and not manifest.engine.always_stage

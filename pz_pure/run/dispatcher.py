@@ -11,6 +11,7 @@ The rules:
 - Each node ends exactly once, and never before its parents.
 - A node starts when its parents have succeeded, within `engine.threads` and its connection's cap. Ready nodes start
   in plan order, but for the first source of each remote connection, which goes ahead since it may take longest.
+- A source treats the selected sinks that write what it reads as its parents.
 - A node that does not succeed skips everything below it. Other branches go on, unless `fail_fast` is set.
 - A sink writes in two steps. It is told to commit only after all its parents have ended well, and otherwise to abort.
 - A deferred node lets its only child start. If the child succeeds, the deferred nodes above it end first, with its
@@ -143,22 +144,27 @@ def begin(
         if connection.max_concurrency or manifest.engine.breaker
     }
     followers: dict[str, list[str]] = {}
+    children = {node.name: tuple(name for name in manifest.children[node.name] if name in selected) for node in nodes}
+    slots = {}
     for node in nodes:
+        awaited = [sink for sink in plan.steps[node.name].after if sink in selected]
+        children |= {sink: (*children[sink], node.name) for sink in awaited}
+        slots[node.name] = _Slot(len(node.parents) + len(awaited))
         if follows := plan.steps[node.name].follows:
             followers.setdefault(follows.source, []).append(node.name)
     graph = _Graph(
         plan,
         tuple(node.name for node in nodes),
         {node.name: rank for rank, node in enumerate(nodes)},
-        {node.name: tuple(name for name in manifest.children[node.name] if name in selected) for node in nodes},
+        children,
         {node.name: node.connection if node.connection and node.connection in capped else "" for node in nodes},
         followers,
         fail_fast,
         seed,
     )
-    turn = _Turn(RunState(graph, pmap({n.name: _Slot(len(n.parents)) for n in nodes}), pmap(), pset(), len(nodes)), now)
+    turn = _Turn(RunState(graph, pmap(slots), pmap(), pset(), len(nodes)), now)
     for node in nodes:
-        if not node.parents:
+        if not slots[node.name].unmet:
             turn.make_ready(node.name)
     return turn.finish()
 

@@ -115,6 +115,8 @@ def _probe(
                     columns = live_columns(workspace, whole.steps[node.name], load, connector, baseline)
                 except Exception as error:
                     failure = failure_of(error, node)
+                    if whole.steps[node.name].after and failure.code in (Code.NO_SUCH_TABLE, Code.FILE_MISSING):
+                        continue  # The first run makes it.
                     misfit = failure.code is Code.INEXACT_VALUE
                     report(failure._replace(code=Code.SCHEMA_MISMATCH) if misfit else failure, key, load.at)
                     continue

@@ -101,11 +101,12 @@ def _file(side: Side) -> str:
 
 def on_server(side: Side, default_schema: str) -> Location:
     host, port, database = (side.connection.values.get(key) for key in ("host", "port", "database"))
-    return Location(f"{host}:{port}/{database}/{table_of(side.entity, default_schema)}")
+    path = f"{host}:{port}/{database}/{table_of(side.entity, default_schema)}"
+    return Location(path, query=side.options.text("query"))
 
 
 def in_file(side: Side) -> Location:
-    return Location(str(table_of(side.entity, "main")).lower(), file=_file(side))
+    return Location(str(table_of(side.entity, "main")).lower(), file=_file(side), query=side.options.text("query"))
 
 
 def opener(module: str, log: str | None = None) -> Callable[[Options, Path], Connector]:

@@ -53,7 +53,8 @@ def _review(side: Side) -> Iterator[Problem]:
 
 
 def _locate(side: Side) -> Location:
-    return Location(shared.on_server(side, "dbo").path.lower())
+    place = shared.on_server(side, "dbo")
+    return place._replace(path=place.path.lower())
 
 
 PLUGIN = Plugin(

@@ -13,7 +13,7 @@ from pz_pure.project.model import Capture, Incremental, Read
 from pz_pure.run.results import NodeResult, Progress
 from pz_pure.spec import Capability
 from pz_pure.state.entries import FULL_SCHEMA, Baseline, Change, Payload, Scope, Token, baseline_of
-from pz_pure.state.marks import parse_mark
+from pz_pure.state.marks import range_ends
 
 
 def sinks_below(manifest: Manifest, name: str) -> set[str]:
@@ -75,7 +75,7 @@ def first_baselines(results: Iterable[NodeResult], stored: Mapping[str, Payload]
 
 def range_problems(manifest: Manifest, selected: Collection[str], ends: tuple[str, str]) -> list[Problem]:
     """`--from` and `--to` deliver rows again, which only a merge absorbs."""
-    first, last = map(parse_mark, ends)
+    first, last = range_ends(ends)
     if not first or not last or first.is_time != last.is_time or first.value > last.value:
         hint = "give two numbers, or two dates or UTC times such as 2026-08-30T11:04:00Z, the lower one first"
         return [Problem(Code.BAD_STATE_VALUE, "--from and --to are not a range of cursor values", None, hint)]

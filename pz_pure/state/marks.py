@@ -12,7 +12,7 @@ _TIME = re.compile(
     r"([0-9]{4})-(0[1-9]|1[0-2])-([0-3][0-9])"
     r"(?:[T ]((?:[01][0-9]|2[0-3]):[0-5][0-9])(:[0-5][0-9])?(?:\.([0-9]{1,9}))?(?:Z|\+00(?::00)?)?)?"
 )
-_MIDNIGHT = "T00:00:00.000000"
+_MIDNIGHT, _LAST_MOMENT = "T00:00:00.000000", "T23:59:59.999999"
 
 
 class Mark(NamedTuple):
@@ -66,6 +66,12 @@ def parse_mark(text: str) -> Mark | None:
         return Mark("date", text)
     fraction = (time[6] or "").ljust(9, "0").removesuffix("000")
     return Mark("timestamp", f"{text[:10]}T{time[4]}{time[5] or ':00'}.{fraction}")
+
+
+def range_ends(ends: tuple[str, str]) -> tuple[Mark | None, Mark | None]:
+    """Of `--from` and `--to`. A bare date stands for its whole day."""
+    first, last = map(parse_mark, ends)
+    return first, Mark("timestamp", last.text + _LAST_MOMENT) if last and last.kind == "date" else last
 
 
 def mark_of(text: str, cursor_type: str) -> Mark | None:

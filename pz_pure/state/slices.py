@@ -20,7 +20,7 @@ from typing import NamedTuple
 from pz_pure.project.model import NOW, WATERMARK, Incremental
 from pz_pure.sqltext import identifier
 from pz_pure.state.entries import Columns, RowSet, Watermark
-from pz_pure.state.marks import Mark, is_time, parse_mark
+from pz_pure.state.marks import Mark, is_time, range_ends
 
 
 class Edge(NamedTuple):
@@ -181,7 +181,7 @@ class Tests(NamedTuple):
 
 def range_bounds(cursor: str, ends: tuple[str, str]) -> Bounds:
     """For `--from` and `--to`, which both belong to the range."""
-    lower, upper = (Edge(mark, True) if (mark := parse_mark(text)) else None for text in ends)
+    lower, upper = (Edge(mark, True) if mark else None for mark in range_ends(ends))
     return Bounds(cursor, lower, upper)
 
 

@@ -33,7 +33,7 @@ FLAGS = {
     "until_caught_up": ("--until-caught-up", "run again and again until every window has caught up"),
     "max_runs": ("--max-runs N", "the most passes of --until-caught-up (default: 100)"),
     "from_": ("--from VALUE", "read again from this cursor value, into merge sinks, and leave the watermark alone"),
-    "to": ("--to VALUE", "the last cursor value of that range"),
+    "to": ("--to VALUE", "the last cursor value of that range; a date includes its whole day"),
     "run": ("--run ID", "the run to finish (default: the newest with work undone)"),
     "assume_committed": ("--assume-committed SINK", "an append in doubt did arrive"),
     "assume_not_committed": ("--assume-not-committed SINK", "an append in doubt did not arrive"),

@@ -172,3 +172,20 @@ def test_many_flows_share_one_database(on, db):
         )
     run = project.run().ok()
     assert all(result.attempts == 1 for result in run.nodes.values()) and ids(db, f"{schema}t7") == [1, 2, 3]
+
+
+@pytest.mark.parametrize(
+    ("kind", "values"),
+    [
+        ("date", ["2026-02-28", "2026-03-01", "2026-03-01", "2026-03-02"]),
+        ("timestamp", ["2026-02-28 23:59:59", "2026-03-01 00:00:00", "2026-03-01 23:59:59", "2026-03-02 00:00:00"]),
+    ],
+)
+def test_a_range_of_dates_covers_whole_days(on, db, kind, values):
+    kind = "datetime" if (db.kind, kind) == ("mysql", "timestamp") else kind
+    rows = ", ".join(f"({number}, '{value}')" for number, value in enumerate(values))
+    db(f"CREATE TABLE e (id int, t {kind})", f"INSERT INTO e VALUES {rows}")
+    sink = "INSERT INTO {{ sink('db', 'o', strategy: 'merge', keys: 'id') }}\n"
+    sql = sink + "select id from {{ source('db', 'e') }} where t > {{ watermark('db', 'e') }}"
+    on(db).write({"pipelines/t.sql": sql}).pz("run", "--from", "2026-03-01", "--to", "2026-03-01")
+    assert db("SELECT id FROM o ORDER BY id") == [(1,), (2,)]

@@ -6,9 +6,11 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, NamedTuple
 
+from pz_pure.codes import Code
+from pz_pure.compile.manifest import Check
 from pz_pure.document import Value, Written
 from pz_pure.plan.selection import Selection
-from pz_pure.run.results import Captured, FileIdentity, Progress
+from pz_pure.run.results import Captured, FileIdentity, NodeResult, Progress
 from pz_pure.state.entries import Change
 
 VERSION = 1
@@ -67,6 +69,8 @@ class Record:
     settled: tuple[str, ...] | None = None
     """The sources whose state is as far as this run took them. None until all that could be saved is."""
     damage: str | None = None
+    blocked: Mapping[str, str] = field(default_factory=dict)
+    """The id of each gate that refused its rows."""
 
 
 def vars_json(value: "Value | Mapping[str, Value]") -> str:
@@ -78,9 +82,19 @@ def vars_json(value: "Value | Mapping[str, Value]") -> str:
     return value.text if isinstance(value, Written) else json.dumps(value)
 
 
-def line(kind: Literal["begin", "done", "staged", "intent", "finished"], *content: object) -> str:
+def line(kind: Literal["begin", "done", "staged", "intent", "blocked", "finished"], *content: object) -> str:
     """It starts with a line break, so that a line torn by a full disk spoils only itself."""
     return "\n" + json.dumps([kind, *content], separators=(",", ":"))
+
+
+def blocked_line(result: NodeResult) -> str:
+    """Empty unless the node is a gate that refused its rows."""
+    node, refused = result.node, result.error is not None and result.error.code is Code.CHECK_FAILED
+    return (
+        line("blocked", node.name, node.id)
+        if refused and isinstance(node.work, Check) and node.work.check.gates
+        else ""
+    )
 
 
 def begin_line(record: Record) -> str:
@@ -116,7 +130,7 @@ def _record(run_id: str, entries: list[Any]) -> Record:
     request, selected, sinks, retry_of, done, staged, intents = entries[0][2:]
     verb, (names, selector, everything, *more), variables, refresh, span = request
     changed = tuple((ref, tuple(nodes)) for refs in more for ref, nodes in refs)
-    inherited, kinds = frozenset(done), {"done": done, "staged": staged, "intent": intents}
+    inherited, kinds = frozenset(done), {"done": done, "staged": staged, "intent": intents, "blocked": {}}
     for kind, *content in entries[1:]:
         if kind in kinds:
             kinds[kind][content[0]] = content[1]
@@ -137,4 +151,5 @@ def _record(run_id: str, entries: list[Any]) -> Record:
         {name: Intent(*stored) for name, stored in intents.items() if name not in done},
         inherited,
         tuple(entries[-1][1]) if entries[-1][0] == "finished" else None,
+        blocked=kinds["blocked"],
     )

@@ -4,6 +4,7 @@
 - A sink that was delivering bit by bit goes on after its confirmed rows.
 - Everything else that did not succeed runs, with what is above it.
 - A source's table is reused only if it provably holds what is needed now.
+- It is not reused above an unchanged gate that refused its rows, which could only refuse them again.
 - If a source is extracted again, the sinks carried forward below it lack its new rows, so its state does not advance.
 """
 
@@ -102,10 +103,12 @@ def resume(
 
     finished = {name for name in selected if name in earlier.done and (not refresh or appended(name))}
     to_run = with_ancestors(plan.manifest, selected - finished)
+    gates = sorted(name for name, node_id in earlier.blocked.items() if name in to_run and nodes[name].id == node_id)
+    refused = {name: f"{gate} failed on its rows" for gate in gates for name in with_ancestors(plan.manifest, [gate])}
     staged, reasons = {}, {}
     for name, entry in earlier.staged.items():
         if name in selected:
-            obstacle = _obstacle(entry, plan.steps[name], identities[name], stored.get(name))
+            obstacle = _obstacle(entry, plan.steps[name], identities[name], stored.get(name)) or refused.get(name)
             if name in to_run and (refresh or obstacle):
                 reasons[name] = obstacle or "--full-refresh is set"
             elif not (entry.progress and entry.progress.change) or stored.get(name) == entry.progress.change.expected:

@@ -27,7 +27,7 @@ from pz_pure.plan.plan import Plan
 from pz_pure.plan.selection import with_ancestors
 from pz_pure.problems import Problem, Problems
 from pz_pure.project.model import Capture
-from pz_pure.run.journal import Intent, Request, line
+from pz_pure.run.journal import Intent, Request, blocked_line, line
 from pz_pure.run.results import NodeResult, RunStatus, Work, tally, verdict
 from pz_pure.run.resume import SPOOL, Resumption, first_record, progress_that_counts, spool_name, staged_entry
 from pz_pure.samples.marks import MARKS, followed_marks, marks_sql
@@ -172,6 +172,9 @@ class Run:
 
     def _journal(self, result: NodeResult) -> None:
         name, ready = result.node.name, self._ready
+        if blocked := blocked_line(result):
+            with suppress(OSError):  # Without it, a retry judges the same rows once more.
+                self._directory.append(blocked)
         if result.status != "success" or name not in ready.resumption.to_run:
             return
         lines = line("done", name, result.work.rows)

@@ -54,6 +54,19 @@ def test_retry_keeps_selection_and_vars_takes_edited_sql_and_reads_no_source(fai
     ]
 
 
+@pytest.mark.parametrize("corrected", ["data", "sql"])
+def test_after_a_failed_check_retry_takes_corrected_data_or_corrected_sql(project, corrected):
+    sql, sidecar = f"{TWO}select id {SOURCE}", "pipeline: p\nchecks: [unique: id]"
+    project.write({"data/e.csv": "id,t\n1,1\n1,2\n", "pipelines/p.sql": sql, "pipelines/p.yml": sidecar})
+    assert "PZ0510" in project.run().error() and "PZ0510" in project.retry().error()
+    project.write({"data/e.csv": "id,t\n1,1\n3,3\n"})
+    if corrected == "sql":
+        project.write({"pipelines/p.sql": sql.replace("select", "select distinct")})
+    notes = project.retry().ok().notes
+    assert ("src_raw__e is extracted again: check_p_unique_id failed on its rows" in notes) == (corrected == "data")
+    assert (project.written("two"), project.watermark()) == {"data": ([1, 3], "3"), "sql": ([1], "2")}[corrected]
+
+
 @pytest.mark.parametrize("cause", ["cleaned", "columns", "options", "refresh"])
 def test_a_source_extracted_again_repeats_no_append_and_holds_its_state(failed, cause):
     mend(failed).append("data/e.csv", "3,3,z\n")

@@ -14,6 +14,7 @@ from pz_pure.compile.project import compile_project
 from pz_pure.plan.plan import Plan, plan
 from pz_pure.plan.selection import checks_in, select, with_ancestors
 from pz_pure.problems import Problem, Problems, has_errors, in_order, listed
+from pz_pure.review.partial import partial_results_in
 from pz_pure.run.journal import Request
 from pz_pure.run.resume import Resumption, source_identity
 from pz_pure.state.advance import claims, range_problems, scopes_needed
@@ -77,7 +78,7 @@ def _check(
     used = (connection for name in selected if (connection := manifest.nodes[name].connection))
     opened = connections_for(manifest, used, workspace.registry, workspace.directory, workspace.environ)
     planned = watch.after("plan", plan(manifest).map(lambda whole: write_target(workspace, whole)))
-    found = [*manifest.warnings, *rehearsal().problems]
+    found = [*manifest.warnings, *partial_results_in(manifest, selected), *rehearsal().problems]
     found += (problem for result in (opened, planned) if isinstance(result, Failure) for problem in result.failure())
     found += range_problems(manifest, selected, request.cursor_range) if request.cursor_range else ()
     if has_errors(found):

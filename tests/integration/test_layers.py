@@ -37,3 +37,13 @@ def test_the_reader_runs_alone_if_the_writer_is_not_selected(layers, postgres):
     postgres("CREATE TABLE orders AS SELECT 9 AS id")
     layers.pz("run", "total")
     assert layers.written("total") == [9]
+
+
+def test_a_run_warns_of_a_total_over_only_the_new_rows(layers):
+    sql = "INSERT INTO {{ sink('db', 'total', strategy: 'merge', keys: 'odd') }}\n"
+    sql += "select id % 2 as odd, count(*) as n from {{ ref('load') }} group by all"
+    layers.write({"pipelines/total.sql": sql})
+    shown = layers.pz("run")
+    assert "PZ0720: total: count() sees only the new rows of raw.e" in shown.stdout + shown.stderr
+    shown = layers.pz("run", "--select", "db.orders")
+    assert "PZ0720" not in shown.stdout + shown.stderr

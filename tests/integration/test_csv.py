@@ -203,6 +203,12 @@ def test_what_is_ambiguous_fails_and_names_the_option_that_settles_it(project, k
     assert column(project, [value], kind, option).rows("t") == [(settled,)]
 
 
+def test_the_date_format_that_a_failure_suggests_fits_the_file(project):
+    assert "such as '%d.%m.%Y'" in column(project, ["03.04.2026"], "date").error()
+    assert "from '%d/%m/%Y'" in column(project, ["03.04.2026"], "date", "date_format: '%d/%m/%Y'").error()
+    assert column(project, ["03.04.2026"], "date", "date_format: '%d.%m.%Y'").rows("t") == [("2026-04-03",)]
+
+
 def test_without_a_contract_what_is_ambiguous_stays_text_with_a_warning(project):
     run = project.read("t.csv", "d;n\n03/04/2026;1,234\n")
     assert run.rows("t") == [("03/04/2026", "1,234")]

@@ -18,10 +18,13 @@ def misfit_error(place: str, column: Column, value: str, style: Style) -> Connec
         return ConnectorError(Code.AMBIGUOUS_FILE, message, "set `decimal_separator` to '.' or ','")
     if kind in MOMENTS and style.day_first is None and not style.date_format and shape & _ORDERED:
         message = f"{subject}, and the file's dates do not agree on, or do not show, whether the day comes first"
-        return ConnectorError(Code.AMBIGUOUS_FILE, message, "set `date_format`, such as '%d/%m/%Y' or '%m/%d/%Y'")
+        mark = next((each for each in value if each in "/.-"), "/")
+        hint = "set `date_format`, such as '%d/%m/%Y' or '%m/%d/%Y'".replace("/", mark)
+        return ConnectorError(Code.AMBIGUOUS_FILE, message, hint)
     hint = "correct the value, declare a type that holds it, or declare varchar and convert it in SQL"
     if kind in NUMBERS and shape & (Shape.COMMA | Shape.DOT_GROUPS if style.decimal_separator != "," else Shape.POINT):
         hint = "write the column's numbers with one `decimal_separator`, or declare varchar and convert them in SQL"
     elif kind in MOMENTS and not shape & (Shape.MOMENT | Shape.ZONED | Shape.DAY):
-        hint = "correct the value, set `date_format`, or declare varchar and convert it in SQL"
+        step = f"change `date_format` from {style.date_format!r}" if style.date_format else "set `date_format`"
+        hint = f"correct the value, {step}, or declare varchar and convert it in SQL"
     return ConnectorError(Code.INEXACT_VALUE, f"{subject}, which is not exactly a {column.type}", hint)

@@ -1,5 +1,6 @@
 """YAML text becomes a Doc, within the limits on nesting and aliases."""
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -32,6 +33,8 @@ def _next_step(text: str, line: int) -> str:
     for characters, name in _LOOKALIKES.items():
         if characters in nearby:
             return f"this line or the one above has {name}; remove it, and indent with spaces"
+    if bare := re.match(r"[^{\[]*(?<!\$)[{\[].*?(?<=[\s,\[])(\$\{\w+\})", nearby.rpartition("\n")[2]):
+        return f'inside {{...}} or [...], a variable needs quotes: write "{bare[1]}"'
     return "check the indentation, and quote a value that holds `: ` or starts with a symbol such as *, { or %"
 
 

@@ -11,7 +11,7 @@ _ADVICE = {
     "source-bound": "the source; read fewer rows or columns, or more at once",
     "ingest-bound": "staging; give DuckDB more threads or a faster disk",
     "staging-bound": "the rows to write; look at the query or the source above",
-    "sink-bound": "the target; look at its indexes, its load and the batch size",
+    "sink-bound": "the target; look at its load, a table's indexes, or the number of files or requests",
 }
 
 

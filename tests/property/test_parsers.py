@@ -66,3 +66,9 @@ def test_no_encoding_of_a_secret_survives(secret, prefix):
         b64encode((prefix + secret).encode()).decode(),
     ):
         assert "***" in mask(f"<{text}>") and text not in mask(f"<{text}>")
+
+
+@pytest.mark.parametrize("line", ["auth: {type: bearer, token: ${TOKEN}}", "hosts: [${TOKEN}]"])
+def test_a_bare_variable_in_a_flow_collection_is_told_to_take_quotes(line):
+    (problem,) = compiled({"connections.yml": f"api:\n  {line}\n"}).failure()
+    assert problem.hint.endswith('write "${TOKEN}"') and problem.at.line == 2

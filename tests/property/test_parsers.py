@@ -1,5 +1,6 @@
 """Whatever text pz is given, it answers with a value or a problem, and never raises."""
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from returns.result import Failure, Success

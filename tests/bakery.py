@@ -2,12 +2,9 @@
 
 import json
 import random
-import threading
 from collections import defaultdict
-from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl, urlsplit
 
 TOKEN = "courier-token"
@@ -31,14 +28,14 @@ class Bakery:
     def money(self, most):
         return Decimal(self.random.randint(100, most * 100)).scaleb(-2)
 
-    def save(self, order, through=None):
+    def save(self, order):
         self.orders[order["id"]] = order
         names = ", ".join(order)
         values = ", ".join(f"%({name})s" for name in order)
         upsert = f"insert into orders ({names}) values ({values}) on conflict (id) do update set ({names}) = ({values})"
-        (through or self.tills).execute(upsert, order)
+        self.tills.execute(upsert, order)
 
-    def sell(self, when, through=None, **more):
+    def sell(self, when, **more):
         order = {
             "id": len(self.orders) + 1,
             "shop_id": self.random.randint(1, 3),
@@ -48,7 +45,7 @@ class Bakery:
             "placed_at": when,
             "updated_at": when,
         }
-        self.save(order | more, through)
+        self.save(order | more)
         return order["id"]
 
     def deliver(self, order_id, when):
@@ -94,27 +91,9 @@ class Bakery:
         data = [row | {"fee": float(row["fee"]), "updated_at": row["updated_at"].isoformat()} for row in rows[:PAGE]]
         return {"data": data, "next": data[-1]["order_id"] if len(rows) > PAGE else None}
 
-    @contextmanager
-    def courier(self, port=0):
-        """Serves the courier's API, and yields its URL."""
-        bakery = self
-
-        class Handler(BaseHTTPRequestHandler):
-            def do_GET(self):
-                bakery.on_request()
-                signed_in = self.headers["Authorization"] == f"Bearer {TOKEN}"
-                status = 503 if bakery.courier_is_down else 200 if signed_in else 401
-                page = bakery.page(dict(parse_qsl(urlsplit(self.path).query)))
-                body = json.dumps(page if status == 200 else {}).encode()
-                self.send_response(status)
-                self.send_header("Content-Length", str(len(body)))
-                self.end_headers()
-                self.wfile.write(body)
-
-            def log_message(self, *_):
-                pass
-
-        with ThreadingHTTPServer(("127.0.0.1", port), Handler) as server:
-            threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
-            yield f"http://127.0.0.1:{server.server_port}"
-            server.shutdown()
+    def answer(self, request):
+        self.on_request()
+        if self.courier_is_down or request.headers["Authorization"] != f"Bearer {TOKEN}":
+            request.reply(503 if self.courier_is_down else 401)
+        else:
+            request.reply(200, body=json.dumps(self.page(dict(parse_qsl(urlsplit(request.path).query)))).encode())

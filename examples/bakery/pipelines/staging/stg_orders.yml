@@ -1,0 +1,3 @@
+pipeline: stg_orders
+checks:
+  - accepted_values: {column: status, values: [paid, refunded]}

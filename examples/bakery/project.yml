@@ -1,0 +1,2 @@
+name: bakery
+version: 1

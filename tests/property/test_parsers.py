@@ -3,6 +3,7 @@
 import re
 
 import duckdb
+import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from returns.result import Failure, Success
@@ -180,3 +181,9 @@ def test_a_variables_file_gives_values_or_a_line_and_is_never_quoted(tmp_path_fa
         assert 1 <= problem.at.line <= len(text.splitlines()) and "hunter42" not in str(problem)
     for name, value in result.value_or({}).items():
         assert name in text and "\0" not in name + value
+
+
+@pytest.mark.parametrize("line", ["auth: {type: bearer, token: ${TOKEN}}", "hosts: [${TOKEN}]"])
+def test_a_bare_variable_in_a_flow_collection_is_told_to_take_quotes(line):
+    (problem,) = compiled({"connections.yml": f"api:\n  {line}\n"}).failure()
+    assert problem.hint.endswith('write "${TOKEN}"') and problem.at.line == 2

@@ -16,4 +16,5 @@ SETTINGS: Mapping[str, str] = {
     "spark.sql.orderByOrdinal": "true",
     "spark.sql.decimalOperations.allowPrecisionLoss": "false",
     "spark.sql.legacy.timeParserPolicy": "CORRECTED",
+    "spark.sql.icu.caseMappings.enabled": "true",
 }

@@ -1,20 +1,31 @@
-"""DuckDB's SQL as Spark's, with the same rows and types, or a refusal."""
+"""DuckDB's SQL as Spark's, with the same rows and types, or a refusal.
+
+Only what a rule knows is translated. Each expression gets DuckDB's type, and each conversion is written out, so none of
+Spark's own coercions apply.
+"""
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
-import sqlglot
 from returns.result import Failure, Result, Success
-from sqlglot import exp
 
 from pz_pure.columns.types import Column
+from pz_pure.spark.casts import cast
+from pz_pure.spark.layout import indented
+from pz_pure.spark.parsing import parse
+from pz_pure.spark.queries import query
+from pz_pure.spark.refusals import Refused, located, shown
+from pz_pure.spark.scopes import Query, Scope, Statement
 from pz_pure.spark.types import quoted
+from pz_pure.spark.values import INTEGER, NULL, SELECT, Value
 
 
 class Translation(NamedTuple):
     sql: str
     provisional: bool = False
     """Some table's columns were not known, so it must be translated again before it runs."""
+    columns: tuple[Column, ...] = ()
+    """As in the table that DuckDB would make of the query. Empty if provisional."""
 
 
 class Untranslatable(NamedTuple):
@@ -27,13 +38,28 @@ def translate(
     sql: str, tables: Mapping[str, Sequence[Column] | None], spell: Callable[[str], str] = quoted
 ) -> Result[Translation, Untranslatable]:
     """`tables` has the columns of each `staging.<name>`, and `spell` gives Spark's text for such a name."""
+    statement = Statement(tables, spell, query)
+    statement.taken |= {name.lower() for name in tables if name.lower().startswith("with_")}
     try:
-        tree = sqlglot.parse_one(sql, read="duckdb")
-    except sqlglot.errors.SqlglotError:
-        return Failure(Untranslatable("this syntax", None, "write it in standard SQL"))
-    for table in tree.find_all(exp.Table):
-        if table.db.lower() == "staging":
-            table.set("alias", table.args.get("alias") or exp.TableAlias(this=table.this))
-            table.set("this", exp.var(spell(table.name)))
-            table.set("db", None)
-    return Success(Translation(tree.sql("spark"), None in tables.values()))
+        result = _storable(query(parse(sql), Scope(statement)), statement)
+    except Refused as refused:
+        return Failure(Untranslatable(refused.construct, refused.line, refused.hint))
+    except RecursionError:
+        return Failure(Untranslatable("a query nested this deeply", None, "split it into several pipelines"))
+    return Success(
+        Translation(indented(result.sql), statement.provisional, () if statement.provisional else result.columns)
+    )
+
+
+def _storable(result: Query, statement: Statement) -> Query:
+    for node in (statement.unnamed[each.name] for each in result.columns if each.name in statement.unnamed):
+        with located(node):
+            raise Refused(f"the unnamed column {shown(node)}", "name it with AS")
+    if result.open or all(each.type != NULL for each in result.columns):
+        return result
+    columns = tuple(each._replace(type=INTEGER) if each.type == NULL else each for each in result.columns)
+    values = (
+        cast(Value(quoted(old.name), old.type), new.type) for old, new in zip(result.columns, columns, strict=True)
+    )
+    listed = ",\n".join(f"{value.sql} AS {quoted(each.name)}" for value, each in zip(values, columns, strict=True))
+    return Query(f"{SELECT}{listed}\nFROM ({result.sql})", columns)

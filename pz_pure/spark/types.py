@@ -47,3 +47,12 @@ def spark_type(type: DataType) -> str | None:
             fields = (f"{quoted(child.name)}:{each}" for child, each in zip(type.children, inner, strict=True))
             return f"STRUCT<{','.join(fields)}>"
     return _FLAT.get(type.name)
+
+
+_DIGITS = {"TINYINT": 3, "SMALLINT": 5, "INTEGER": 10, "BIGINT": 19, "HUGEINT": 38}
+_DIGITS |= {"UTINYINT": 3, "USMALLINT": 5, "UINTEGER": 10, "UBIGINT": 20}
+
+
+def digits(type: DataType) -> tuple[int, int]:
+    """The precision and scale of a decimal, or of the decimal that DuckDB holds an integer in."""
+    return (int(type.params[0]), int(type.params[1])) if type.name == "DECIMAL" else (_DIGITS[type.name], 0)

@@ -59,7 +59,7 @@ def _sum(use: Use, value: Value) -> Value:
 
 def _mean(use: Use, value: Value) -> Value:
     """One division of whole numbers, so that the mean of equal values is that value."""
-    total, count, scale = cast(_sum(use, value), DOUBLE).sql, use.of("count", value.sql), digits(value.type)[1]
+    total, count, scale = f"double({_sum(use, value).sql})", use.of("count", value.sql), digits(value.type)[1]
     total, count = (f"rint({total} * 1e{scale}D)", f"{count} * 1e{scale}D") if scale else (total, count)
     return Value(f"try_divide({total}, {count})", DOUBLE)
 

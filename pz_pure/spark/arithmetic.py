@@ -74,12 +74,7 @@ def _remainder(left: Value, right: Value) -> Value:
         left, type = cast(left, DOUBLE), DOUBLE
     if type.name in FLOATS:
         return _floating("(@0 % @1)", "@0 * double('nan')", left, right)
-    if held(type).startswith("DECIMAL") or right.constant not in (None, -1) or not RANGES[type.name].start:
-        return _plain("%", left, right, type)
-    overflows = f"@1 = -1 AND @0 = {RANGES[type.name].start}"
-    return Value(
-        fill(f"IF({overflows}, {failure('overflow in %')}, @0 % @1)", cast(left, type), cast(right, type)), type
-    )
+    return _plain("%", left, right, type)
 
 
 def _bits(operator: str, left: Value, right: Value) -> Value:
@@ -101,7 +96,7 @@ def _round(value: Value, places: Value | None = None) -> Value:
         up, down = "*/" if count >= 0 else "/*"
         rounded = fill(ROUNDED, f"(CAST(@0 AS DOUBLE) {up} 1e{abs(count)}D)")
         result = f"({rounded} {down} 1e{abs(count)}D)"
-        template = f"IF(abs({result}) < double('inf'), {result}, {'@0' if count >= 0 else 'IF(@0 IS NULL, NULL, 0D)'})"
+        template = f"IF(abs({result}) < double('inf'), {result}, @0)"
         return _typed(fill(template if count else fill(ROUNDED, "CAST(@0 AS DOUBLE)"), value), type)
     precision, scale = digits(type)
     if type.name == "DECIMAL":

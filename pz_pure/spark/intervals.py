@@ -1,13 +1,13 @@
 """Intervals, and arithmetic on dates and timestamps."""
 
 import re
-from functools import partial
+from functools import partial, reduce
 
 from pz_pure.columns.types import BIGINT, DATE, DOUBLE, TIMESTAMPTZ, VARCHAR
 from pz_pure.spark.casts import cast
 from pz_pure.spark.refusals import Refused
 from pz_pure.spark.signatures import Rules
-from pz_pure.spark.values import INTERVAL, OPEN, RANGES, Span, Value, fill
+from pz_pure.spark.values import INTERVAL, OPEN, RANGES, Span, Value, fill, integer
 
 DAY = 86_400_000_000
 MICROS = {"microsecond": 1, "millisecond": 1000, "second": 10**6, "minute": 60 * 10**6, "hour": 3600 * 10**6}
@@ -27,21 +27,41 @@ def _interval(span: Span) -> Value:
     return Value("", INTERVAL, span=span)
 
 
-def _times(field: str, factor: str) -> str:
-    if field == "0" or factor == "1":
-        return field
-    return f"({field} * {factor})"
+def _sql(field: int | str) -> str:
+    return field if isinstance(field, str) else _number(field).sql
+
+
+def _number(field: int | str) -> Value:
+    if isinstance(field, int) and field not in RANGES["BIGINT"]:
+        raise Refused("an INTERVAL this long", "shorten it")
+    return Value(field, BIGINT) if isinstance(field, str) else integer(field, BIGINT)
+
+
+def _field(count: Value) -> int | str:
+    return count.constant if isinstance(count.constant, int) else count.sql
+
+
+def _times(field: int | str, factor: int | str) -> int | str:
+    if isinstance(field, int) and isinstance(factor, int):
+        return field * factor
+    return field if field == 0 or factor == 1 else f"({_sql(field)} * {_sql(factor)})"
+
+
+def _plus(one: int | str, other: int | str) -> int | str:
+    if isinstance(one, int) and isinstance(other, int):
+        return one + other
+    return f"({_sql(one)} + {_sql(other)})" if one and other else one or other
 
 
 def counted(unit: str, count: Value) -> Value:
     """INTERVAL (count) unit"""
     if count.type == VARCHAR and re.fullmatch(r"-?[0-9]{1,18}", str(count.constant)):
-        count = Value(f"({count.constant}L)", BIGINT)
+        count = integer(int(str(count.constant)), BIGINT)
     if count.type.name not in RANGES and count.type != OPEN:
         raise Refused("an INTERVAL that is not a whole number of its unit", "use a smaller unit, or cast to BIGINT")
     for field, units in _FIELDS.items():
         if factor := units.get(unit_of(unit)):
-            return _interval(Span(**{field: _times(cast(count, BIGINT).sql, str(factor))}))
+            return _interval(Span(**{field: _times(_field(cast(count, BIGINT)), factor)}))
     raise Refused(f"an INTERVAL in {unit}", "use years, months, weeks, days, hours, minutes or seconds")
 
 
@@ -56,41 +76,39 @@ def spelled_out(text: str) -> Value:
 
 
 def _added(left: Value, right: Value) -> Value:
-    pairs = zip(left.span, right.span, strict=True)
-    return _interval(Span(*(b if a == "0" else a if b == "0" else f"({a} + {b})" for a, b in pairs)))
+    return _interval(Span(*map(_plus, left.span, right.span)))
 
 
 def _scaled(interval: Value, factor: Value) -> Value:
-    return _interval(Span(*(_times(field, factor.sql) for field in interval.span)))
+    return _interval(Span(*(_times(field, _field(factor)) for field in interval.span)))
 
 
 def _negated(interval: Value) -> Value:
-    return _interval(Span(*(field if field == "0" else f"(-{field})" for field in interval.span)))
+    return _scaled(interval, integer(-1, BIGINT))
 
 
 def magnitude(interval: Value) -> Value:
     """In microseconds, with the 30-day months by which DuckDB compares intervals."""
-    months, days, micros = interval.span
-    return Value(f"({_times(months, f'{30 * DAY}L')} + {_times(days, f'{DAY}L')} + {micros})", BIGINT)
+    return _number(reduce(_plus, map(_times, interval.span, (30 * DAY, DAY, 1))))
 
 
 def _shifted(moment: Value, interval: Value) -> Value:
     months, *smaller = interval.span
-    if moment.type == TIMESTAMPTZ and months != "0" and smaller != ["0", "0"]:
+    if moment.type == TIMESTAMPTZ and months and any(smaller):
         raise Refused("adding months and smaller units to a TIMESTAMPTZ at once", "add one interval after the other")
     sql = moment.sql
     for unit, field in zip(("MONTH", "DAY", "MICROSECOND"), interval.span, strict=True):
-        sql = sql if field == "0" else f"timestampadd({unit}, {field}, {sql})"
+        sql = f"timestampadd({unit}, {_sql(field)}, {sql})" if field else sql
     return Value(sql, moment.type)
 
 
 def _elapsed(end: Value, start: Value) -> Value:
     micros = f"({fill(MICROS_OF, end)} - {fill(MICROS_OF, start)})"
-    return _interval(Span("0", f"({micros} div {DAY}L)", f"({micros} % {DAY}L)"))
+    return _interval(Span(0, f"({micros} div {DAY}L)", f"({micros} % {DAY}L)"))
 
 
 def interval_part(unit: str, interval: Value) -> Value:
-    months, days, micros = interval.span
+    months, days, micros = map(_sql, interval.span)
     if unit == "epoch":
         whole_days = f"{months} div 12 * 365.25D + {months} % 12 * 30 + {days}"
         return Value(f"(({whole_days}) * 86400 + {micros} / 1e6D)", DOUBLE)
@@ -104,11 +122,10 @@ def interval_part(unit: str, interval: Value) -> Value:
 
 def _bucket(width: Value, moment: Value) -> Value:
     """Buckets count from Monday, 2000-01-03."""
-    if width.span.months != "0" or "`" in "".join(width.span):
-        raise Refused("time_bucket() in months or of a computed width", "use date_trunc()")
-    size = magnitude(width).sql
-    checked = f"IF({size} > 0, {size}, raise_error('the width of a bucket must be positive'))"
-    start = fill(f"timestamp_micros({MICROS_OF} - pmod({MICROS_OF} - 946857600000000L, {checked}))", moment)
+    size = magnitude(width)
+    if width.span.months or (width.span.days and width.span.micros) or int(size.constant or 0) <= 0:
+        raise Refused("time_bucket() of this width", "write a fixed number of days or less, or use date_trunc()")
+    start = fill(f"timestamp_micros({MICROS_OF} - pmod({MICROS_OF} - 946857600000000L, {size.sql}))", moment)
     return cast(Value(start, TIMESTAMPTZ), moment.type)
 
 

@@ -28,7 +28,9 @@ _ZONE = re.compile(r"UTC|(Africa|America|Antarctica|Asia|Atlantic|Australia|Euro
 
 def _part(unit: str, moment: Value) -> Value:
     if unit == "epoch":
-        return Value(fill(f"({MICROS_OF} / 1e6D)", moment), DOUBLE)
+        rest = f"pmod({MICROS_OF}, 1000)"
+        zoned = f"(({MICROS_OF} - {rest}) div 1000 / 1e3D + {rest} / 1e6D)"
+        return Value(fill(zoned if moment.type == TIMESTAMPTZ else f"({MICROS_OF} / 1e6D)", moment), DOUBLE)
     if unit not in _PARTS:
         raise Refused(f"the date part '{unit}'")
     return Value(f"CAST({fill(_PARTS[unit], moment)} AS BIGINT)", BIGINT)
@@ -73,7 +75,9 @@ def _date_in_zone(zone: Value, day: Value) -> Value:
 RULES: Rules = {
     "now get_current_timestamp transaction_timestamp()": (TIMESTAMPTZ, "current_timestamp()"),
     "today current_date()": (DATE, "current_date()"),
+    "date_part datepart(TEXT, zoned)": lambda unit, moment: _part(unit_of(unit.constant), moment),
     "date_part datepart(TEXT, moment)": lambda unit, moment: _part(unit_of(unit.constant), moment),
+    "epoch(zoned)": partial(_part, "epoch"),
     "date_part datepart(TEXT, interval)": lambda unit, interval: interval_part(unit_of(unit.constant), interval),
     **{f"{unit}(moment)": partial(_part, unit) for unit in (*_PARTS, "epoch") if unit not in ("dow", "doy")},
     **{

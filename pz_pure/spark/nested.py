@@ -55,7 +55,8 @@ def _contains(items: Value, wanted: Value) -> Value:
 
 
 def _joined(items: Value, separator: Value) -> Value:
-    return Value(fill("array_join(@0, @1)", cast(items, list_of(VARCHAR)), separator), VARCHAR)
+    template = "IF(size(@0) > 0 AND array_max(@0) IS NULL, NULL, array_join(@0, @1))"
+    return Value(fill(template, cast(items, list_of(VARCHAR)), separator), VARCHAR)
 
 
 RULES: Rules = {

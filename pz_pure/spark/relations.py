@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from sqlglot import exp
 
-from pz_pure.columns.types import Column
+from pz_pure.columns.types import Column, DataType
 from pz_pure.problems import suggest
 from pz_pure.spark.conditions import compare, condition
 from pz_pure.spark.expressions import expression
@@ -17,7 +17,7 @@ from pz_pure.spark.nested import item_type
 from pz_pure.spark.refusals import Refused, located, only, shown
 from pz_pure.spark.scopes import Field, Query, Scope
 from pz_pure.spark.types import quoted
-from pz_pure.spark.values import SELECT, Value
+from pz_pure.spark.values import NULL, SELECT, Value
 from pz_pure.sqltext import fold
 
 
@@ -57,6 +57,11 @@ def _table(node: exp.Table, scope: Scope) -> Query:
     return Query(statement.spell(spelled), tuple(columns or ()), columns is None)
 
 
+def _read(sql: str, type: DataType) -> Value:
+    """A table holds a column of untyped NULLs as INT."""
+    return Value(f"IF({sql} IS NULL, NULL, NULL)" if type == NULL else sql, type)
+
+
 def _item(node: exp.Expr, scope: Scope, earlier: Relation) -> Relation:
     if isinstance(node, exp.Lateral):
         only(node, "this", "alias")
@@ -77,7 +82,7 @@ def _item(node: exp.Expr, scope: Scope, earlier: Relation) -> Relation:
     name = alias.name if alias else source.name if isinstance(source, exp.Table) else "unnamed_subquery"
     spark = scope.statement.alias(name)
     fields = [
-        Field(fold(name), new.name, Value(f"{spark}.{quoted(old.name)}", old.type))
+        Field(fold(name), new.name, _read(f"{spark}.{quoted(old.name)}", old.type))
         for old, new in zip(query.columns, renamed(query.columns, alias), strict=True)
     ]
     reads = [each.value.sql for each in earlier.fields]

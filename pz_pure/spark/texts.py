@@ -19,7 +19,7 @@ _SINGLE = f"translate(@0, 'ß{''.join(_IOTAS)}', 'ẞ{''.join(each.title() for e
 _EACH = f"array_join(transform(split({_SINGLE}, ''), _c -> IF(length(upper(_c)) = 1, upper(_c), _c)), '')"
 _UPPER = f"IF(length(upper(@0)) = length(@0), upper(@0), {_EACH})"
 _SPLIT = (
-    "CASE WHEN @0 IS NULL THEN NULL WHEN @1 IS NULL OR @0 = '' THEN array(@0)"
+    "CASE WHEN @0 IS NULL THEN NULL WHEN @0 = '' AND @1 = '' THEN array() WHEN @1 IS NULL THEN array(@0)"
     r" ELSE split(@0, regexp_replace(@1, '([\\p{Punct}])', '\\\\$1')) END"
 )
 _NO_PADDING = failure("the padding is empty")

@@ -9,7 +9,7 @@ _BLOB = (
     "array_join(transform(regexp_extract_all(hex(@0), '..', 0),"
     rf" _byte -> IF({_PRINTABLE}, CAST(unhex(_byte) AS STRING), concat('\\x', _byte))), '')"
 )
-_NEEDS_QUOTES = string(r"""\A(?i:null)?\z|\A\s|\s\z|["'(),:=\[\]{}]""")
+_NEEDS_QUOTES = string(r"""\A(?i:null)?\z|\A\s|\s\z|["'(),:=\[\]{}\\]""")
 _ESCAPED = r"replace(replace(@0, '\\', '\\\\'), '\'', '\\\'')"
 
 

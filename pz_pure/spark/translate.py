@@ -10,14 +10,13 @@ from typing import NamedTuple
 from returns.result import Failure, Result, Success
 
 from pz_pure.columns.types import Column
-from pz_pure.spark.casts import cast
 from pz_pure.spark.layout import indented
 from pz_pure.spark.parsing import parse
 from pz_pure.spark.queries import query
 from pz_pure.spark.refusals import Refused, located, shown
 from pz_pure.spark.scopes import Query, Scope, Statement
-from pz_pure.spark.types import quoted
-from pz_pure.spark.values import INTEGER, NULL, SELECT, Value
+from pz_pure.spark.types import quoted, spark_type
+from pz_pure.spark.values import NULL, SELECT
 
 
 class Translation(NamedTuple):
@@ -57,9 +56,9 @@ def _storable(result: Query, statement: Statement) -> Query:
             raise Refused(f"the unnamed column {shown(node)}", "name it with AS")
     if result.open or all(each.type != NULL for each in result.columns):
         return result
-    columns = tuple(each._replace(type=INTEGER) if each.type == NULL else each for each in result.columns)
-    values = (
-        cast(Value(quoted(old.name), old.type), new.type) for old, new in zip(result.columns, columns, strict=True)
+    # Spark's VOID is no type for a file.
+    names = [(quoted(each.name), each.type) for each in result.columns]
+    listed = ",\n".join(
+        f"CAST({name} AS {spark_type(type)}) AS {name}" if type == NULL else name for name, type in names
     )
-    listed = ",\n".join(f"{value.sql} AS {quoted(each.name)}" for value, each in zip(values, columns, strict=True))
-    return Query(f"{SELECT}{listed}\nFROM ({result.sql})", columns)
+    return result._replace(sql=f"{SELECT}{listed}\nFROM ({result.sql})")

@@ -3,6 +3,7 @@
 from pz_pure.columns.types import DataType
 
 _FLAT = {
+    '"NULL"': "INT",
     "BOOLEAN": "BOOLEAN",
     "TINYINT": "TINYINT",
     "SMALLINT": "SMALLINT",

@@ -25,11 +25,11 @@ SELECT = "SELECT\n"
 
 
 class Span(NamedTuple):
-    """An interval's fields, as Spark's SQL. Spark has no type for all three, so an interval is never a column."""
+    """An interval's fields, as numbers or Spark's SQL. Spark has no type for all three, so it is never a column."""
 
-    months: str = "0"
-    days: str = "0"
-    micros: str = "0"
+    months: int | str = 0
+    days: int | str = 0
+    micros: int | str = 0
 
 
 class Value(NamedTuple):

@@ -76,12 +76,13 @@ def _frame(spec: exp.Expr, sorting: list[Key], translate: Translate) -> tuple[st
 def _distance(bound: exp.Expr, sorting: Sequence[Key], translate: Translate) -> tuple[str, list[Key]]:
     """The bound and the key as whole numbers."""
     distance = translate(bound)
-    if len(sorting) == 1 and not bound.find(exp.Column, exp.Select, exp.Neg) and "-" not in bound.sql():
+    timed = distance.type == INTERVAL and not distance.span.months
+    count = magnitude(distance).constant if timed else distance.constant
+    if len(sorting) == 1 and isinstance(count, int) and count >= 0:
         value = sorting[0].value
-        if distance.type == INTERVAL and distance.span.months == "0" and value.type.name in (*MOMENTS, OPEN.name):
-            return magnitude(distance).sql, [sorting[0]._replace(value=Value(fill(MICROS_OF, value), BIGINT))]
-        if whole_number(bound) is not None and value.type.name in (*RANGES, OPEN.name):
-            return cast(distance, BIGINT).sql, [sorting[0]._replace(value=cast(value, BIGINT))]
+        if value.type.name in (*(MOMENTS if timed else RANGES), OPEN.name):
+            measure = Value(fill(MICROS_OF, value), BIGINT) if timed else cast(value, BIGINT)
+            return f"{count}L", [sorting[0]._replace(value=measure)]
     hint = "use a whole number over an integer key, or an INTERVAL of days or less over a date or timestamp"
     raise Refused(f"the RANGE bound {shown(bound)}", hint)
 

@@ -3,7 +3,7 @@
 from functools import partial
 
 from pz_pure.columns.types import BIGINT, BOOLEAN, DOUBLE, FLOATS, DataType, decimal
-from pz_pure.spark.casts import ROUNDED, cast, within
+from pz_pure.spark.casts import cast, within
 from pz_pure.spark.coercion import adapts, common_type
 from pz_pure.spark.refusals import Refused
 from pz_pure.spark.signatures import Rules
@@ -88,16 +88,24 @@ def _negated(value: Value) -> Value:
     return Value(within(f"(-{value.sql})", value.type), value.type)
 
 
+def _rounded(places: int) -> str:
+    """DuckDB scales in floating point. Spark would go by the printed digits, and lose the sign of zero."""
+    power = f"1e{abs(places)}D"
+    if places > 0:
+        # A half that only the multiplication made goes down. Dekker's split gives that product's error.
+        scaled, high = f"abs(@0) * {power}", "(abs(@0) * 134217729 - (abs(@0) * 134217729 - abs(@0)))"
+        short = f"{high} * {power} - {scaled} + (abs(@0) - {high}) * {power} < 0"
+        size = f"IF({scaled} % 1 = 0.5D, {scaled} + IF({short}, -0.5D, 0.5D), rint({scaled})) / {power}"
+        return f"IF({scaled} < double('inf'), signum(@0) * ({size}), @0)"
+    return f"(signum(@0) * round(abs(@0) / {power}) * {power})" if places else "(signum(@0) * round(abs(@0)))"
+
+
 def _round(value: Value, places: Value | None = None) -> Value:
     count, type = int(places.constant or 0) if places else 0, value.type
-    if abs(count) > 18:
-        raise Refused("round() to more than 18 places", "round to fewer")
+    if abs(count) > (11 if type.name in FLOATS else 38):
+        raise Refused(f"round() of {type} to {count} places", "round to fewer")
     if type.name in FLOATS:
-        up, down = "*/" if count >= 0 else "/*"
-        rounded = fill(ROUNDED, f"(CAST(@0 AS DOUBLE) {up} 1e{abs(count)}D)")
-        result = f"({rounded} {down} 1e{abs(count)}D)"
-        template = f"IF(abs({result}) < double('inf'), {result}, @0)"
-        return _typed(fill(template if count else fill(ROUNDED, "CAST(@0 AS DOUBLE)"), value), type)
+        return _typed(fill(_rounded(count), cast(value, DOUBLE)), type)
     precision, scale = digits(type)
     if type.name == "DECIMAL":
         type = decimal(min(precision + (count < 0 and not scale), 38), max(min(count, scale), 0))

@@ -8,8 +8,6 @@ from pz_pure.spark.types import digits
 from pz_pure.spark.values import FLOAT, NULL, OPEN, RANGES, Value, failure, fill, held, integer
 
 _EXACT_MOMENTS = ("DATE", "TIMESTAMP", "TIMESTAMPTZ")
-ROUNDED = "(signum(@0) * round(abs(@0)))"
-"""A double, with halves away from zero. Spark's own round loses the sign of zero."""
 
 
 def cast(value: Value, to: DataType, lenient: bool = False) -> Value:
@@ -61,8 +59,6 @@ def _number(value: Value, to: DataType, lenient: bool) -> str:
     if source == DOUBLE and to == FLOAT:
         overflows = "abs(CAST(@0 AS FLOAT)) = double('inf') AND abs(@0) < double('inf')"
         return fill(f"IF({overflows}, {_bad(to, lenient)}, CAST(@0 AS FLOAT))", sql)
-    if source.name == "DECIMAL" and to.name in FLOATS and value.constant is None:
-        return _to_float(value, to)
     if source.name in FLOATS and to.name not in FLOATS:
         sql = _from_float(f"CAST({sql} AS DOUBLE)" if source == FLOAT else sql, to, lenient)
     elif source.name == "DECIMAL" and to.name in RANGES:
@@ -82,13 +78,3 @@ def _from_float(sql: str, to: DataType, lenient: bool) -> str:
         exact = f"CAST(CAST(@0 / pow(4, {shift}) AS BIGINT) AS DECIMAL(38,0))" + f" * shiftleft(1L, {shift})" * 2
     scaled = f"{exact} * 1e-{scale}BD" if scale else exact
     return fill(f"IF(NOT ({fits}), {_bad(to, lenient)}, {scaled})", whole)
-
-
-def _to_float(value: Value, to: DataType) -> str:
-    """If the digits do not fit the mantissa, DuckDB converts the whole part and the fraction apart."""
-    (precision, scale), exact = digits(value.type), 2 ** (24 if to == FLOAT else 53)
-    plain = f"CAST(@0 AS {to})"
-    if not scale or 10**precision <= exact:
-        return fill(plain, value)
-    apart = f"CAST(@0 - @0 % 1 AS {to}) + CAST(CAST(@0 % 1 * 1e{scale}BD AS {to}) / CAST(1e{scale}D AS {to}) AS {to})"
-    return fill(f"IF(abs(@0) <= {exact}e-{scale}BD, {plain}, {apart})", value)

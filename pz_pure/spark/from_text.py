@@ -6,6 +6,7 @@ A spelling is plain (converted), rare (DuckDB may accept it: an error even under
 import re
 
 from pz_pure.columns.types import FLOATS, DataType
+from pz_pure.spark.types import digits
 from pz_pure.spark.values import RANGES, Value, fill, held, string
 
 _DIGITS = r"\d+(?:_\d+)*"
@@ -39,16 +40,21 @@ def _guarded(value: Value, to: DataType, lenient: bool, plain: str, converted: s
 
 def from_text(value: Value, to: DataType, lenient: bool) -> str | None:
     verb, target = "TRY_CAST" if lenient else "CAST", held(to)
-    digits = "regexp_replace(@0, '[\\\\s_]', '')"
+    tidy = "regexp_replace(@0, '[\\\\s_]', '')"
     if to.name in RANGES or to.name == "DECIMAL":
-        exact = f"{verb}({digits} AS {target if to.name == 'DECIMAL' else 'DECIMAL(38,0)'})"
-        return _guarded(value, to, lenient, _whole(_NUMBER), f"{verb}({exact} AS {target})", _RARE_EXACT)
+        unsigned = to.name in RANGES and not RANGES[to.name].start
+        # DuckDB rejects some numbers with an exponent that would fit, depending on their digits.
+        scientific = r"|[-+]?\d(?:\.\d{1,18})?[eE][-+]?[01]?\d" * (len(set(digits(to))) > 1)
+        plain = "(?!-)" * unsigned + f"(?:{_NUMBER}{scientific})"
+        rare = _RARE_EXACT + r"|-[0._]+[\d_]*" * unsigned
+        exact = f"{verb}({tidy} AS {target if to.name == 'DECIMAL' else 'DECIMAL(38,0)'})"
+        return _guarded(value, to, lenient, _whole(plain), f"{verb}({exact} AS {target})", rare)
     if to.name in FLOATS:
-        return _guarded(value, to, lenient, _whole(_FLOAT), f"{verb}({digits} AS {target})", _RARE_FLOAT)
+        return _guarded(value, to, lenient, _whole(_FLOAT), f"{verb}({tidy} AS {target})", _RARE_FLOAT)
     if to.name in ("DATE", "TIMESTAMP", "TIMESTAMPTZ"):
         if isinstance(value.constant, str) and _CANONICAL.fullmatch(value.constant):
             return f"CAST({value.sql} AS {target})"
-        plain = string(rf"\A\s*{_MOMENT}\z")
+        plain = string(rf"\A\s*{_MOMENT}{' *' * (to.name == 'DATE')}\z")
         spelled = f"regexp_replace(@0, {plain}, '$1-$3-$4$5$7{'$6' * (to.name == 'TIMESTAMPTZ')}')"
         moment = f"{verb}({spelled} AS {'TIMESTAMP_NTZ' if to.name == 'DATE' else target})"
         return _guarded(value, to, lenient, plain, f"CAST({moment} AS {target})", _RARE_MOMENT)

@@ -1,6 +1,6 @@
 """Values as the text that DuckDB prints."""
 
-from pz_pure.columns.types import FLOATS
+from pz_pure.columns.types import DOUBLE, FLOATS, DataType
 from pz_pure.spark.types import digits, quoted
 from pz_pure.spark.values import Value, fill, held, string
 
@@ -29,20 +29,32 @@ def to_text(value: Value) -> str:
     return f"concat({plain}, '+00')" if type.name == "TIMESTAMPTZ" else plain
 
 
+def _first_spelling(most: int, test: str) -> str:
+    """Of the number in slot 0 with ever more digits, the first `_t` to pass."""
+    spellings = f"transform(sequence(0, {most}), _n -> format_string(concat('%.', _n, 'e'), double(@0)))"
+    return f"filter({spellings}, _t -> {test})[0]"
+
+
+def _shortest(type: DataType) -> str:
+    as_double = _first_spelling(16, "double(_t) = @0")
+    if type == DOUBLE:
+        return as_double
+    # A FLOAT is printed as a DOUBLE if its digits lie halfway to the next FLOAT, or it lies halfway between digits.
+    above, below = (f"float(double(_t) * (1 {sign} 1e-15D)) = @0" for sign in "+-")
+    tied = "length(_d) = length(_t) + 1 AND contains(_d, '5e')"
+    both = f"array({_first_spelling(8, f'{above} OR {below}')}), array({as_double})"
+    return f"zip_with({both}, (_t, _d) -> IF({above} AND {below} AND NOT ({tied}), _t, _d))[0]"
+
+
 def _float(value: Value) -> str:
-    """The fewest digits that read back as the same number. Java's own are not always the fewest."""
-    *tried, most = (
-        f"format_string('%.{count}e', CAST(@0 AS DOUBLE))"
-        for count in ((0, 14, 15, 16) if value.type.name == "DOUBLE" else (0, 5, 6, 7, 8))
-    )
-    cases = " ".join(f"WHEN CAST({each} AS {held(value.type)}) = @0 THEN {each}" for each in tried)
-    shortest = f"CASE {cases} ELSE {most} END"
-    fixed = rf"regexp_replace(CAST(CAST({shortest} AS DECIMAL(38,21)) AS STRING), '(?<=\\d)0+$', '')"
+    """The fewest digits that read back as the same number. Outside a middle range, Java's are not the fewest."""
+    fixed = r"regexp_replace(CAST(CAST(_s AS DECIMAL(38,21)) AS STRING), '(?<=\\d)0+$', '')"
+    laid_out = f"IF(abs(double(_s)) >= 1e-4D AND abs(double(_s)) < 1e16D, {fixed}, _s)"
+    easy = "@0 = 0" + " OR abs(@0) >= 0.001D AND abs(@0) < 1e7D" * (value.type == DOUBLE)
     return fill(
-        "CASE WHEN @0 = 0 OR abs(@0) >= 0.001D AND abs(@0) < 1e7D THEN CAST(@0 AS STRING)"
-        " WHEN isnan(@0) THEN 'nan' WHEN abs(@0) = double('inf') THEN IF(@0 > 0, 'inf', '-inf')"
-        f" WHEN abs(@0) >= CAST(1e-4D AS {held(value.type)}) AND abs(@0) < 1e16D THEN {fixed}"
-        rf" WHEN @0 IS NOT NULL THEN regexp_replace({shortest}, '\\.?0*e', 'e') END",
+        f"CASE WHEN {easy} THEN CAST(@0 AS STRING) WHEN isnan(@0) THEN 'nan'"
+        " WHEN abs(@0) = double('inf') THEN IF(@0 > 0, 'inf', '-inf')"
+        f" WHEN @0 IS NOT NULL THEN transform(array({_shortest(value.type)}), _s -> {laid_out})[0] END",
         value,
     )
 

@@ -27,6 +27,10 @@ _MOMENTS = (
     "1970-01-01;1969-12-31 23:59:59.9995;2020-02-29 12:00:00;2021-01-31 23:59:59.999999;2021-01-03 00:00:01"
     ";2020-10-25 02:30:00;2020-03-29 02:30:00;2024-12-30 08:15:30.5;1950-06-15 13:01:02.003;2030-03-31 06:00:00"
 )
+_DOCUMENTS = (
+    '{"a": 1};{"a": "x\\ny é"};{"a": null};{"a": "null"};{"a": 1.50};{"a": 12345678.5};{"a": 0.00001};{"a": "1E5"};{"b": 2}'
+    ';{"a": {"z": true, "b": [1.0, "q"]}};{"a": [7, {"b": -0}]};[1, 2];"a";x;{"a": 12345678901234567890123};{"A": 1};{"a": ""}'
+)
 _SMALL = "0;1;-1;2;3;-2;5;-7;12"
 COLUMNS = {
     "i1": ("TINYINT", f"{_SMALL};127;-128"),
@@ -52,6 +56,7 @@ COLUMNS = {
     "ok": ("BOOLEAN", "true;false"),
     "tags": ("VARCHAR[]", "[];[a];[a, NULL];[NULL];['a,b', '', ' c', abc];[b, a]"),
     "point": ("STRUCT(a INTEGER, b VARCHAR)", "{a: 1, b: x};{a: NULL, b: 'it is'};{a: 1, b: NULL};{a: 0, b: ''}"),
+    "doc": ("VARCHAR", _DOCUMENTS),
     "raw": ("BLOB", ";abc;\\x00\\xFF\\x27a"),
 }
 
@@ -102,6 +107,7 @@ FORMS = {
         position(<text> in <text>); extract(<part> from <moment>); date_diff(<unit>, <moment>, <moment>); <date> - <date>; i & n; b | i
         epoch_ms(<moment>); epoch_us(<moment>); coalesce(<int>, <int>); greatest(<int>, <int>, <int>); nullif(<int>, <number>); len(<list>)
         round(i, <places>); case <small> when 1 then <int> when <small> then <int> end; date_part('day', ts - <moment>); point.a; hour(tz - ts)
+        date_sub('hour', <moment>, <moment>); range(<small>, <small>, 2)[-1]; len(generate_series(<small>, <small>, -1))
     """,
     "exact": """
         <exact> + <exact>; <exact> - <int>; <exact> * <exact>; <int> * <exact>; d % <exact>; m % <small>; -<exact>; abs(<exact>)
@@ -122,6 +128,7 @@ FORMS = {
         regexp_extract(<text>, <pattern>); regexp_extract(<text>, '(\w)(l)?', 2); regexp_replace(<text>, <pattern>, '<\0$1>')
         regexp_replace(<text>, <pattern>, '\\', 'g'); regexp_replace(<text>, '(\w)(.*)', '\21\1'); regexp_replace(<text>, 'l*', '-')
         strftime(<moment>, <format>); strftime(<moment>, '%a %A %B %j %I%p %g %u %w %V %G %%'); dayname(<moment>); monthname(<moment>)
+        doc ->> 'a'; doc -> 'a' ->> 1; json_extract_string(doc, '$.a.b'); doc::json ->> '$.a[1].b'; s[<small>:<small>]; t[2:]
         nullif(<text>, ''); coalesce(<text>, <text>); least(<text>, <text>); <list>[<small>]; array_to_string(<list>, '-'); point.b; typeof(<number>)
     """,
     "date": "<date> + <small>; <date> - <small>; <moment>::date; <cast>(dated as date); last_day(<moment>); make_date(2020, <small>, 30)",
@@ -139,7 +146,7 @@ FORMS = {
         regexp_matches(<text>, <pattern>); regexp_matches(<text>, <pattern>, 'is'); regexp_full_match(<text>, <pattern>); <text> ~ <pattern>
         list_contains(<list>, <text>); ts - <moment> > <interval>
     """,
-    "list": "string_split(<text>, <text>); regexp_split_to_array(<text>, <pattern>); regexp_extract_all(<text>, <pattern>); [<text>, <text>]",
+    "list": "string_split(<text>, <text>); regexp_split_to_array(<text>, <pattern>); regexp_extract_all(<text>, <pattern>); [<text>, <text>]; <list>[<small>:<small>]",
 }
 _SLOT = re.compile(rf"<({'|'.join(LEAVES)})>")
 

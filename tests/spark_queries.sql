@@ -81,6 +81,10 @@ select c.name, top.amount from staging.customers c left join lateral (select max
 
 select id, word from staging.orders, unnest(string_split(note, ' ')) as words(word)
 
+select day::date as day, n from generate_series(date '2024-02-27', date '2024-03-01', interval 1 day) as days(day), range(2) as t(n)
+
+select customer_id, median(amount) as middle, median(-amount) as negative from staging.orders group by 1
+
 select id, upper(unnest(string_split(note, ' '))) as word from staging.orders where id > 1
 
 select id, status from staging.orders union select 2.5, name from staging.customers union all select null, 7 order by 1 desc, status limit 9

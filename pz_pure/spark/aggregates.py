@@ -11,7 +11,7 @@ from pz_pure.spark.ordering import Key
 from pz_pure.spark.refusals import Refused
 from pz_pure.spark.signatures import Rules, call, overloads
 from pz_pure.spark.types import digits
-from pz_pure.spark.values import HUGEINT, INTEGER, OPEN, Value, failure, fill, held, text
+from pz_pure.spark.values import HUGEINT, INTEGER, OPEN, Value, fill, held, text
 
 ORDER_MATTERS = "Spark keeps no order of rows, so give it an ORDER BY"
 _ORDERED = ("first", "last", "arbitrary", "list", "array_agg", "string_agg", "group_concat", "listagg")
@@ -66,7 +66,14 @@ def _mean(use: Use, value: Value) -> Value:
 
 def _spread(use: Use, name: str, value: Value) -> Value:
     result = use.of(name, value.sql)
-    return Value(fill(f"IF(NOT abs(@0) < double('inf'), {failure(f'{name} is out of range')}, @0)", result), DOUBLE)
+    return Value(f"IF({use.of('count', value.sql)} = 1, 0D, {result})" if name.endswith("pop") else result, DOUBLE)
+
+
+def _decimal_median(use: Use, value: Value) -> Value:
+    """Halfway between the middle two, cut towards zero."""
+    both = "(get(@0, int((size(@0) - 1) div 2)) + get(@0, int(size(@0) div 2)))"
+    pair = fill(both, f"sort_array({use.of('collect_list', value.sql)})")
+    return Value(fill(f"CAST((@0 - @0 % 2e-{digits(value.type)[1]}BD) * 0.5BD AS {value.type})", pair), value.type)
 
 
 def _quantile(use: Use, value: Value, share: Value | None = None) -> Value:
@@ -124,6 +131,7 @@ def _rules(use: Use) -> Rules:
         "bool_and(bool)": partial(_plain, use, "bool_and", BOOLEAN),
         "bool_or(bool)": partial(_plain, use, "bool_or", BOOLEAN),
         **{f"{names}(double)": partial(_spread, use, name) for names, name in _SPREADS.items()},
+        "median(decimal)": partial(_decimal_median, use),
         "median(number)": partial(_quantile, use),
         "quantile_cont(number, DOUBLE)": partial(_quantile, use),
         "any_value(any)": lambda value: Value(use.of("any_value", value.sql, "TRUE"), value.type),

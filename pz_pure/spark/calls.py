@@ -15,7 +15,7 @@ from pz_pure.spark.nested import item_type, struct
 from pz_pure.spark.ordering import keys
 from pz_pure.spark.parsing import bare
 from pz_pure.spark.refusals import Refused, only, shown
-from pz_pure.spark.scopes import Field, Gathered, Scope
+from pz_pure.spark.scopes import Gathered, Scope, reads
 from pz_pure.spark.values import Value
 from pz_pure.spark.windows import ANALYTICS, analytic, window
 from pz_pure.sqltext import fold
@@ -115,18 +115,13 @@ def _over_rows(call: _Call, scope: Scope, translate: Translate) -> Value:
     if call.name not in AGGREGATES:
         raise Refused(f"{call.name}() without OVER", "add an OVER clause")
     _allow(call, exp.Window, exp.Filter, exp.Distinct, exp.Order)
-    columns = (scope.find(c.table, c.name) for each in call.arguments for c in each.find_all(exp.Column))
-    if scope.outer and not scope.open and _all_outer([each for each in columns if each], scope):
-        raise Refused(f"{call.name}() of an outer query's columns", "compute it in the outer query")
     test = call.modifiers.get(exp.Filter)
     only_where = f" FILTER (WHERE {condition(value(test.expression.this))})" if test else ""
 
     def place(sql: str) -> str:
+        if reads(sql + only_where, scope.outer_fields):
+            raise Refused(f"{call.name}() of an outer query's column", "join the tables, and group the result")
         return f"{sql}{only_where} {rows.over}" if rows else gathered.aggregate(sql + only_where)
 
     order = keys(call.modifiers.get(exp.Order), value)
     return aggregate(call.name, arguments, Use(place, exp.Distinct in call.modifiers, order, bool(rows)))
-
-
-def _all_outer(found: list[Field], scope: Scope) -> bool:
-    return bool(found) and all(each.table and each not in scope.fields for each in found)

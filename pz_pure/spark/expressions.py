@@ -43,9 +43,9 @@ _CALLS: dict[type[exp.Expr], tuple[str, tuple[str, ...]]] = {
     exp.CurrentTimestamp: ("now", ()),
 }
 _COMPARISONS = {exp.EQ: "=", exp.NEQ: "<>", exp.LT: "<", exp.LTE: "<=", exp.GT: ">", exp.GTE: ">="}
-_TESTS = (*_COMPARISONS, exp.NullSafeEQ, exp.NullSafeNEQ, exp.Like, exp.ILike, exp.In, exp.Between, exp.Is)
-_TESTS_AND_MATCHES = (*_TESTS, exp.RegexpLike, exp.RegexpFullMatch, exp.StartsWith)
-_LOOSE = (exp.DPipe, exp.BitwiseAnd, exp.BitwiseOr)
+_MATCHES = (exp.Like, exp.ILike, exp.RegexpLike, exp.RegexpFullMatch, exp.StartsWith)
+_TESTS = (*_COMPARISONS, *_MATCHES, exp.NullSafeEQ, exp.NullSafeNEQ, exp.In, exp.Between, exp.Is)
+_LOOSE = (exp.DPipe, exp.BitwiseAnd, exp.BitwiseOr, exp.JSONExtractScalar)
 
 
 def expression(node: exp.Expr, scope: Scope) -> Value:
@@ -58,10 +58,13 @@ def expression(node: exp.Expr, scope: Scope) -> Value:
 
 def _check_grouping(node: exp.Expr) -> None:
     """sqlglot ranks some operators otherwise than DuckDB does."""
-    for family in (_TESTS_AND_MATCHES, _LOOSE):
-        operands = node.iter_expressions() if isinstance(node, family) else ()
-        chained = [each for each in operands if isinstance(each.this if isinstance(each, exp.Not) else each, family)]
-        if any(family is _TESTS_AND_MATCHES or type(each) is not type(node) for each in chained):
+    if not isinstance(node, (exp.Binary, exp.Neg, exp.AtTimeZone, *_TESTS)) or isinstance(
+        node, exp.And | exp.Or | exp.Escape
+    ):
+        return
+    for operand in (node.args.get(key) for key in (*_OPERANDS, "low", "high")):
+        mixed = isinstance(node, _LOOSE) and isinstance(operand, _LOOSE) and type(operand) is not type(node)
+        if mixed or isinstance(operand, (exp.Not, exp.Escape, *_TESTS)):
             raise Refused(f"the chain of operators in {shown(node)}", "add parentheses")
 
 
@@ -192,7 +195,21 @@ def _trim(node: exp.Trim, scope: Scope) -> Value:
 
 def _bracket(node: exp.Bracket, scope: Scope) -> Value:
     only(node, "this", "expressions", "source_offset")
+    if len(node.expressions) == 1 and isinstance(span := node.expressions[0], exp.Slice):
+        only(span, *_OPERANDS)
+        ends = (
+            [*_each(span, scope, key), number(default)][0] for key, default in (("this", "1"), ("expression", "-1"))
+        )
+        return scalar("array_slice", expression(node.this, scope), *ends)
     return scalar("array_extract", *(expression(each, scope) for each in (node.this, *node.expressions)))
+
+
+def _json_text(node: exp.Expr, scope: Scope) -> Value:
+    """document -> 'a' ->> 'b'"""
+    document, paths = bare(node.this), [node.expression]
+    while isinstance(document, exp.JSONExtract):
+        document, paths = bare(document.this), [document.expression, *paths]
+    return scalar("->>", *(expression(each, scope) for each in (document, *paths)))
 
 
 def _dot(node: exp.Dot, scope: Scope) -> Value:
@@ -235,6 +252,7 @@ _RULES: dict[type[exp.Expr], Callable[[Any, Scope], Value]] = {
     exp.Struct: lambda node, scope: packed(node.expressions, scope, expression),
     exp.Bracket: _bracket,
     exp.Dot: _dot,
+    exp.JSONExtractScalar: _json_text,
     exp.Subquery: subqueries.single,
     exp.Exists: lambda node, scope: subqueries.exists(node.this, scope),
 }

@@ -58,6 +58,8 @@ def from_text(value: Value, to: DataType, lenient: bool) -> str | None:
         spelled = f"regexp_replace(@0, {plain}, '$1-$3-$4$5$7{'$6' * (to.name == 'TIMESTAMPTZ')}')"
         moment = f"{verb}({spelled} AS {'TIMESTAMP_NTZ' if to.name == 'DATE' else target})"
         return _guarded(value, to, lenient, plain, f"CAST({moment} AS {target})", _RARE_MOMENT)
+    if to.name == "JSON" and not lenient:
+        return fill("IF(parse_json(@0) IS NULL, NULL, @0)", value)
     if to.name == "UUID":
         return _guarded(value, to, lenient, string(rf"\A{_UUID}\z"), "lower(@0)", _RARE_UUID)
     if to.name == "BOOLEAN":

@@ -1,14 +1,14 @@
 """Every operator and scalar function that translates."""
 
 from pz_pure.columns.types import DOUBLE, NUMBERS
-from pz_pure.spark import arithmetic, conditions, formats, intervals, moments, nested, regexes, texts
+from pz_pure.spark import arithmetic, conditions, documents, formats, intervals, moments, nested, regexes, texts
 from pz_pure.spark.casts import cast
 from pz_pure.spark.refusals import REWRITE, Refused
 from pz_pure.spark.signatures import call, overloads
 from pz_pure.spark.values import NOTHING, NULL, Value
 
 SCALARS = overloads(
-    *(each.RULES for each in (arithmetic, intervals, moments, formats, texts, regexes, nested, conditions))
+    *(each.RULES for each in (arithmetic, intervals, moments, formats, texts, regexes, nested, conditions, documents))
 )
 _ARITHMETIC = ("+", "-", "*", "/", "//", "%", "&", "|")
 _HINTS = {

@@ -1,6 +1,5 @@
 """GROUP BY. The groups are a subquery, whose columns then stand for the keys and aggregates in the other clauses."""
 
-import re
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -9,7 +8,7 @@ from sqlglot import exp
 from pz_pure.spark.conditions import group_key
 from pz_pure.spark.parsing import bare
 from pz_pure.spark.refusals import Refused, only, shown
-from pz_pure.spark.scopes import Field, Gathered
+from pz_pure.spark.scopes import Field, Gathered, occurrences, reads
 from pz_pure.spark.values import SELECT, Value
 
 _SETS = {exp.Rollup: "ROLLUP", exp.Cube: "CUBE", exp.GroupingSets: "GROUPING SETS"}
@@ -20,18 +19,6 @@ class Groups(NamedTuple):
     clause: str
     total: bool = False
     """Whether one of several grouping sets is empty."""
-
-
-def _occurrences(texts: Sequence[str]) -> re.Pattern[str]:
-    choices = "|".join(map(re.escape, sorted(texts, key=len, reverse=True)))
-    return re.compile(rf"(?<![\w`.])(?:{choices or '(?!)'})(?![\w`])")
-
-
-def reads(sql: str, fields: Sequence[Field]) -> Field | None:
-    """One of the fields that the expression uses."""
-    present = {each.value.sql: each for each in fields if each.value.sql in sql}
-    found = _occurrences(list(present)).search(sql)
-    return present[found[0]] if found else None
 
 
 def plain_groups(values: Sequence[Value]) -> Groups:
@@ -82,7 +69,7 @@ def grouped(source: str, groups: Groups, gathered: Gathered) -> str:
 
 def over_groups(groups: Groups, gathered: Gathered, fields: Sequence[Field]) -> Callable[[str], str]:
     """Rewrites an expression to read the groups."""
-    keys = _occurrences(groups.keys)
+    keys = occurrences(groups.keys)
 
     def rewritten(sql: str) -> str:
         sql = keys.sub(lambda found: f"{gathered.alias}.k{groups.keys.index(found[0]) + 1}", sql)

@@ -4,7 +4,7 @@ import re
 from functools import partial
 
 from pz_pure.columns.types import BIGINT, DATE, DOUBLE, TIMESTAMP, TIMESTAMPTZ, VARCHAR
-from pz_pure.spark.intervals import MICROS, MICROS_OF, MONTHS, interval_part, unit_of
+from pz_pure.spark.intervals import DAY, MICROS, MICROS_OF, MONTHS, interval_part, unit_of
 from pz_pure.spark.refusals import Refused
 from pz_pure.spark.signatures import Rules
 from pz_pure.spark.values import Value, fill, held
@@ -57,6 +57,13 @@ def _boundaries(spelled: Value, start: Value, end: Value) -> Value:
     return Value(f"({fill(f'({index})', end)} - {fill(f'({index})', start)})", BIGINT)
 
 
+def _whole_units(spelled: Value, start: Value, end: Value) -> Value:
+    unit = unit_of(spelled.constant)
+    if not (size := {**MICROS, "day": DAY, "week": 7 * DAY}.get(unit)):
+        raise Refused(f"date_sub() in '{unit}'", "use weeks or less, or date_diff()")
+    return Value(f"(({fill(MICROS_OF, end)} - {fill(MICROS_OF, start)}) div {size}L)", BIGINT)
+
+
 def _in_zone(zone: Value, moment: Value) -> Value:
     if not _ZONE.fullmatch(str(zone.constant)):
         raise Refused(f"the time zone '{zone.constant}'", "name it as 'Europe/Paris' or 'UTC'")
@@ -87,6 +94,7 @@ RULES: Rules = {
     "date_trunc datetrunc(TEXT, zoned)": _truncated,
     "date_trunc datetrunc(TEXT, moment)": _truncated,
     "date_diff datediff(TEXT, moment, moment)": _boundaries,
+    "date_sub datesub(TEXT, moment, moment)": _whole_units,
     "timezone(TEXT, zoned)": _in_zone,
     "timezone(TEXT, date)": _date_in_zone,
     "timezone(TEXT, moment)": _in_zone,

@@ -1,13 +1,18 @@
 """Lists and structs."""
 
+from functools import partial
+
 from pz_pure.columns.types import BIGINT, BOOLEAN, VARCHAR, Column, DataType, list_of
 from pz_pure.spark.casts import cast
 from pz_pure.spark.coercion import common_type, unified
+from pz_pure.spark.intervals import magnitude
 from pz_pure.spark.refusals import Refused
 from pz_pure.spark.signatures import Rules
 from pz_pure.spark.types import quoted
-from pz_pure.spark.values import INTEGER, NULL, OPEN, Value, fill, held, string
+from pz_pure.spark.values import INTEGER, INTERVAL, NULL, OPEN, Value, fill, held, integer, string
 from pz_pure.sqltext import fold
+
+_ONE = integer(1, BIGINT)
 
 
 def item_type(value: Value) -> DataType:
@@ -59,7 +64,43 @@ def _joined(items: Value, separator: Value) -> Value:
     return Value(fill(template, cast(items, list_of(VARCHAR)), separator), VARCHAR)
 
 
+def _slice(cut: str, size: str) -> str:
+    first = f"greatest(IF(@1 < 0, {size}(@0) + @1 + 1, @1), 1)"
+    last = f"IF(@2 < 0, {size}(@0) + @2 + 1, least(@2, {size}(@0)))"
+    sliced = f"{cut}(@0, int({first}), int(greatest({last} - {first} + 1, 0)))"
+    return f"IF(@1 IS NULL OR @2 IS NULL, NULL, {sliced})"
+
+
+def _series(closed: bool, start: Value, stop: Value, step: Value = _ONE) -> Value:
+    size = magnitude(step).constant if step.type == INTERVAL and not step.span.months else step.constant
+    if not size:
+        raise Refused("a series with this step", "write a fixed number, or an INTERVAL of days or less")
+    by = f"make_dt_interval(0, 0, 0, {size}e-6BD)" if step.type == INTERVAL else step.sql
+    ahead = f"{'<' if int(size) > 0 else '>'}{'=' * closed}"
+    items = f"sequence(@0, @1, {by})" if closed else f"array_remove(sequence(@0, @1, {by}), @1)"
+    template = f"CASE WHEN @0 {ahead} @1 THEN {items} WHEN NOT @0 {ahead} @1 THEN array() END"
+    return Value(fill(template, start, stop), list_of(start.type))
+
+
+def _zoned_series(*_: Value) -> Value:
+    raise Refused("a series of TIMESTAMPTZ", "cast its ends to TIMESTAMP")
+
+
 RULES: Rules = {
+    "array_slice list_slice(text, int, int)": (VARCHAR, _slice("substring", "length")),
+    "array_slice list_slice(list, int, int)": (None, _slice("slice", "size")),
+    **{
+        f"{name}({kinds})": body
+        for name, series in (("range", partial(_series, False)), ("generate_series", partial(_series, True)))
+        for kinds, body in (
+            ("int", partial(series, integer(0, BIGINT))),
+            ("int, int", series),
+            ("int, int, int", series),
+            ("zoned, moment, interval", _zoned_series),
+            ("moment, zoned, interval", _zoned_series),
+            ("moment, moment, interval", series),
+        )
+    },
     "list_value(any, ...)": _list,
     "length len array_length(list)": (BIGINT, "CAST(array_size(@0) AS BIGINT)"),
     "array_extract list_extract list_element(list, int)": _element,

@@ -20,8 +20,13 @@ class _Parser(DuckDBParser):
         self.raise_error("not a query")
 
 
+class _Dialect(DuckDB):
+    def to_json_path(self, path: exp.Expr | None) -> exp.Expr | None:
+        return path
+
+
 def parse(sql: str) -> exp.Expr:
-    dialect = DuckDB()
+    dialect = _Dialect()
     try:
         trees = [tree for tree in _Parser(dialect=dialect).parse(dialect.tokenize(sql), sql) if tree]
     except SqlglotError as error:

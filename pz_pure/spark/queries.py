@@ -8,7 +8,7 @@ from sqlglot import exp
 from pz_pure.columns.types import VARCHAR, Column, DataType
 from pz_pure.spark.aggregates import ORDER_MATTERS
 from pz_pure.spark.casts import cast
-from pz_pure.spark.coercion import common_type, unified
+from pz_pure.spark.coercion import common_type, mismatch, unified
 from pz_pure.spark.conditions import group_key, sort_key
 from pz_pure.spark.expressions import expression
 from pz_pure.spark.refusals import Refused, located, only, shown
@@ -17,7 +17,7 @@ from pz_pure.spark.scopes import Field, Query, Scope
 from pz_pure.spark.select_list import Item, SelectList
 from pz_pure.spark.selects import TAIL, limits, order_keys, select
 from pz_pure.spark.types import quoted
-from pz_pure.spark.values import NOTHING, OPEN, SELECT, Value
+from pz_pure.spark.values import FLOAT, NOTHING, NULL, OPEN, SELECT, Value
 from pz_pure.sqltext import fold
 
 
@@ -71,6 +71,7 @@ def _values(node: exp.Values, scope: Scope) -> Query:
     rows = [[expression(each, scope) for each in row.expressions] for row in node.expressions]
     if len(set(map(len, rows))) != 1 or not rows[0]:
         raise Refused("VALUES with rows of different lengths", "give each row the same number of values")
+    rows[0] = [each._replace(literal=False) if each.type == VARCHAR else each for each in rows[0]]
     same = [unified(column) for column in zip(*rows, strict=True)]
     columns = tuple(Column(f"col{at}", each[0].type) for at, each in enumerate(same))
     structs = (
@@ -109,10 +110,18 @@ def _set_operation(node: exp.SetOperation, scope: Scope) -> Query:
         for each in columns:
             group_key(Value("", each.type))
 
+    for part, values in ((node.this, ones), (node.expression, others)):
+        # DuckDB may convert a whole chain at once, where this would convert twice.
+        for old, new in zip(values, columns, strict=True) if isinstance(part.unnest(), exp.SetOperation) else ():
+            if old.type not in (new.type, NULL) and (new.type == VARCHAR or old.type == FLOAT):
+                raise mismatch(old.type, new.type)
+
     def converted(side: Query, values: Sequence[Value], alias: str) -> str:
         listed = [cast(value, each.type).sql for value, each in zip(values, columns, strict=True)]
         if listed == [each.sql for each in _values_of(side, alias)]:
-            return f"({side.sql})"
+            # Brackets around each link of a long chain would overflow Spark's parser.
+            chained = side is left and isinstance(node.this, exp.Union) and isinstance(node, exp.Union)
+            return side.sql if chained and not node.this.args.get("with_") else f"({side.sql})"
         named = (f"{sql} AS {quoted(name)}" for sql, name in zip(listed, names, strict=True))
         return f"({SELECT}{', '.join(named)}\nFROM ({side.sql}) AS {alias})"
 

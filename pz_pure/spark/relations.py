@@ -15,7 +15,8 @@ from pz_pure.spark.functions import scalar
 from pz_pure.spark.naming import distinct_names
 from pz_pure.spark.nested import item_type
 from pz_pure.spark.refusals import Refused, located, only, shown
-from pz_pure.spark.scopes import Field, Query, Scope
+from pz_pure.spark.scopes import Field, Query, Scope, reads
+from pz_pure.spark.subqueries import check_correlation
 from pz_pure.spark.types import quoted
 from pz_pure.spark.values import NULL, SELECT, Value
 from pz_pure.sqltext import fold
@@ -57,6 +58,22 @@ def _table(node: exp.Table, scope: Scope) -> Query:
     return Query(statement.spell(spelled), tuple(columns or ()), columns is None)
 
 
+def _listed(source: exp.Expr) -> exp.Expr | None:
+    """The list whose elements are the rows of a table function."""
+    if isinstance(source, exp.Unnest) and len(source.expressions) == 1:
+        only(source, "expressions", "alias")
+        return source.args["expressions"][0]
+    call = source.args.get("this")
+    if (
+        isinstance(source, exp.Table)
+        and isinstance(call, exp.Anonymous)
+        and fold(call.name) in ("range", "generate_series")
+    ):
+        only(source, "this", "alias")
+        return call
+    return None
+
+
 def _read(sql: str, type: DataType) -> Value:
     """A table holds a column of untyped NULLs as INT."""
     return Value(f"IF({sql} IS NULL, NULL, NULL)" if type == NULL else sql, type)
@@ -68,16 +85,15 @@ def _item(node: exp.Expr, scope: Scope, earlier: Relation) -> Relation:
     alias, source = node.args.get("alias"), node.this if isinstance(node, exp.Lateral) else node
     alias = alias or source.args.get("alias")
     beside = earlier.seen_from(scope)
-    if isinstance(source, exp.Table):
+    if listed := _listed(source):
+        items = expression(listed, beside)
+        column = alias.name if alias else "unnest" if isinstance(source, exp.Unnest) else fold(listed.name)
+        query = Query(f"({SELECT}explode({items.sql}) AS {quoted(column)})", (Column(column, item_type(items)),))
+    elif isinstance(source, exp.Table):
         query = _table(source, scope)
-    elif isinstance(source, exp.Unnest):
-        only(source, "expressions", "alias")
-        if len(source.expressions) != 1 or not (alias and alias.columns):
-            raise Refused(shown(source), "name its column, as in unnest(tags) AS t(tag)")
-        items = expression(source.expressions[0], beside)
-        query = Query(f"({SELECT}explode({items.sql}) AS `item`)", (Column("item", item_type(items)),))
     else:
         query = scope.statement.query(source, Scope(scope.statement, scope.ctes, beside))
+        check_correlation(source, query.sql, beside)
         query = query._replace(sql=f"({query.sql})")
     name = alias.name if alias else source.name if isinstance(source, exp.Table) else "unnamed_subquery"
     spark = scope.statement.alias(name)
@@ -85,8 +101,7 @@ def _item(node: exp.Expr, scope: Scope, earlier: Relation) -> Relation:
         Field(fold(name), new.name, _read(f"{spark}.{quoted(old.name)}", old.type))
         for old, new in zip(query.columns, renamed(query.columns, alias), strict=True)
     ]
-    reads = [each.value.sql for each in earlier.fields]
-    lateral = isinstance(source, exp.Unnest) or any(each in query.sql for each in reads)
+    lateral = bool(reads(query.sql, earlier.fields) or (listed and earlier.open))
     sql = f"{'LATERAL ' * (lateral and bool(earlier.sql))}{query.sql} AS {spark}"
     return Relation(sql, fields, {fold(name): spark} if query.open else {}, lateral)
 

@@ -1,5 +1,6 @@
 """What a name means at a place in a query. Every column is written with its table, so Spark's own rules never apply."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -27,6 +28,18 @@ class Field(NamedTuple):
     value: Value
     merged: bool = False
     """USING has replaced it, so only `table.name` finds it."""
+
+
+def occurrences(texts: Sequence[str]) -> re.Pattern[str]:
+    choices = "|".join(map(re.escape, sorted(texts, key=len, reverse=True)))
+    return re.compile(rf"(?<![\w`.])(?:{choices or '(?!)'})(?![\w`])")
+
+
+def reads(sql: str, fields: Sequence[Field]) -> Field | None:
+    """One of the fields that the expression uses."""
+    present = {each.value.sql: each for each in fields if each.value.sql in sql}
+    found = occurrences(list(present)).search(sql)
+    return present[found[0]] if found else None
 
 
 @dataclass
@@ -98,6 +111,10 @@ class Scope:
         if alias:
             return Field("", name, alias._replace(literal=False))
         return self.outer.find(table, name) if self.outer else None
+
+    @property
+    def outer_fields(self) -> list[Field]:
+        return [*self.outer.fields, *self.outer.outer_fields] if self.outer else []
 
     def has_table(self, table: str) -> bool:
         here = fold(table) in self.open or any(each.table == fold(table) for each in self.fields)

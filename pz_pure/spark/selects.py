@@ -9,13 +9,13 @@ from pz_pure.columns.types import Column
 from pz_pure.spark.aggregates import ORDER_MATTERS
 from pz_pure.spark.conditions import condition, group_key, sort_key
 from pz_pure.spark.expressions import expression
-from pz_pure.spark.grouping import Groups, grouped, groups, over_groups, plain_groups, reads
+from pz_pure.spark.grouping import Groups, grouped, groups, over_groups, plain_groups
 from pz_pure.spark.naming import distinct_names
 from pz_pure.spark.ordering import Key, key
 from pz_pure.spark.parsing import bare, whole_number
 from pz_pure.spark.refusals import Refused, located, only, shown
 from pz_pure.spark.relations import from_clause
-from pz_pure.spark.scopes import Gathered, Query, Scope
+from pz_pure.spark.scopes import Gathered, Query, Scope, reads
 from pz_pure.spark.select_list import SelectList, select_list
 from pz_pure.spark.types import quoted
 from pz_pure.spark.values import OPEN, RANGES, SELECT, Value

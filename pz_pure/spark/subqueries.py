@@ -8,20 +8,39 @@ from sqlglot import exp
 from pz_pure.columns.types import BOOLEAN, VARCHAR
 from pz_pure.spark.coercion import mismatch
 from pz_pure.spark.conditions import comparable
-from pz_pure.spark.refusals import Refused
-from pz_pure.spark.scopes import Query, Scope
+from pz_pure.spark.parsing import whole_number
+from pz_pure.spark.refusals import Refused, shown
+from pz_pure.spark.scopes import Query, Scope, reads
 from pz_pure.spark.types import quoted
 from pz_pure.spark.values import OPEN, SELECT, Value
+
+_AS_JOIN = "write it as a join; first(x ORDER BY y) or QUALIFY picks one row"
+_UNSAFE = (exp.Limit, exp.Offset, exp.Window, exp.SetOperation, exp.Rollup, exp.Cube, exp.GroupingSets, exp.With)
+
+
+def check_correlation(node: exp.Expr, sql: str, scope: Scope) -> None:
+    """Spark turns a correlated subquery into a join, and is not always right beyond filters and groups."""
+    if not reads(sql, scope.fields):
+        return
+    for part in node.walk():
+        if isinstance(part, _UNSAFE) or (isinstance(part, exp.Distinct) and part.args.get("on")):
+            raise Refused(f"{shown(part)} in a correlated subquery", _AS_JOIN)
 
 
 def _inner(node: exp.Expr, scope: Scope, width: int | None = None) -> Query:
     query = scope.statement.query(node, Scope(scope.statement, scope.ctes, replace(scope, gathered=None)))
+    check_correlation(node, query.sql, scope)
+    if far := reads(query.sql, scope.outer_fields):
+        raise Refused(f"the column '{far.name}' of a query two levels out", _AS_JOIN)
     if width and not query.open and len(query.columns) != width:
         raise Refused(f"a subquery of {len(query.columns)} columns here", f"select {width}")
     return query
 
 
 def exists(node: exp.Expr, scope: Scope) -> Value:
+    if (limit := node.args.get("limit")) and whole_number(limit.expression or limit) and not node.args.get("offset"):
+        node = node.copy()
+        node.set("limit", None)
     return Value(f"EXISTS ({_inner(node, scope).sql})", BOOLEAN)
 
 
@@ -60,5 +79,7 @@ def member(node: exp.Expr, values: Sequence[Value], subquery: exp.Expr, scope: S
         raise Refused("several columns with IN, other than as a plain condition", "use EXISTS or NOT EXISTS")
     if isinstance(node.parent, exp.Not) and _only_filters(node.parent):
         return Value(test, BOOLEAN)
+    if reads(query.sql, scope.fields):
+        raise Refused("a correlated IN, other than as a plain condition", "use EXISTS or NOT EXISTS")
     unknown = f"({SELECT}count(1) {source}) > IF({sought} IS NULL, 0, ({SELECT}count({found}) {source}))"
     return Value(f"CASE WHEN {test} THEN TRUE WHEN {unknown} THEN NULL ELSE FALSE END", BOOLEAN)

@@ -125,6 +125,8 @@ ANALYTICS = frozenset(overloads(_rules(Window("", "", False), "")))
 def analytic(name: str, arguments: Sequence[Value], window: Window, ignore_nulls: bool) -> Value:
     if not window.ordered:
         raise Refused(f"{name}() over a window without an order", ORDER_MATTERS)
+    if name in ("ntile", "nth_value") and arguments and isinstance(count := arguments[-1].constant, int) and count < 1:
+        raise Refused(f"{name}() of {count}", "give a number from 1")
     if any(each.type == OPEN for each in arguments):
         return Value(f"{name}({', '.join(each.sql for each in arguments)}) {window.over}", OPEN)
     return call(name, overloads(_rules(window, " IGNORE NULLS" * ignore_nulls))[name], arguments)

@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint golden bench azurite
+.PHONY: demo test lint golden bench azurite spark
 
 demo: $(VENV)/ready
 	rm -rf demo
@@ -10,7 +10,8 @@ demo: $(VENV)/ready
 	$(BIN)/pz run --all --project demo
 
 test: lint
-	$(BIN)/pytest -q -n auto
+	$(BIN)/pytest -q -n auto --ignore tests/integration/spark
+	$(BIN)/pytest -q tests/integration/spark
 
 lint: $(VENV)/ready
 	$(BIN)/ruff check .
@@ -23,6 +24,9 @@ golden: $(VENV)/ready
 
 bench: $(VENV)/ready
 	$(BIN)/python -m benchmarks $(JOBS)
+
+spark: $(VENV)/ready
+	$(BIN)/python -m pip install --quiet --editable '.[spark]'
 
 azurite: $(BIN)/azurite-blob
 

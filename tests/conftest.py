@@ -5,6 +5,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from tests import databases, servers
+from tests.sparks import spark, spark_url  # noqa: F401
 from tests.support import TOY, Project
 
 sys.path.insert(0, str(TOY))

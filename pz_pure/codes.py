@@ -212,3 +212,7 @@ class Code(StrEnum):
     TELEMETRY_LOST = "PZ0781", "Some or all of a run's telemetry was not sent.", True
     EDITOR_FILE = "PZ0782", "`pz editor setup` could not write a file."
     BAD_ENVIRONMENT = "PZ0790", "`--env` has a bad name or no file, or a line of a `.env` file sets no variable."
+    BAD_SPARK = "PZ0800", "`engine.spark` or `--backend` is invalid, or `pz[spark]` is not installed."
+    NOT_ON_SPARK = "PZ0801", "A pipeline or a check uses something that Spark cannot do with the same result."
+    SPARK_UNREACHABLE = "PZ0802", "Spark did not start, or cannot be reached."
+    STAGING_NOT_SHARED = "PZ0803", "pz and Spark do not see the same files in `engine.spark.staging`."

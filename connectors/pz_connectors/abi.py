@@ -4,7 +4,7 @@ A connector's package exposes a `Plugin` through the `pz.connectors` entry point
 driver, because every verb reads its spec.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol, TypeVar
@@ -23,6 +23,9 @@ from pz_pure.state.slices import Bounds
 
 if TYPE_CHECKING:
     import pyarrow as pa
+
+    from pz_pure.spark.reading import FileGroup
+    from pz_pure.spark.writing import Encoding
 
 T = TypeVar("T")
 
@@ -102,9 +105,28 @@ class Sql(Protocol):
         """A query that consumes the stream, and so can run once."""
 
 
+class Cluster(Protocol):
+    """Executors that read and write files on shared storage. They return None for what they cannot do exactly."""
+
+    def decline(self, reason: str) -> None:
+        """Tells the user why the rows pass through pz instead."""
+
+    def read(self, groups: "Sequence[FileGroup]", own: Scan) -> Scan | None:
+        """Of Parquet files, `own` is DuckDB's scan of the same rows."""
+
+    def write(
+        self, query: Query, encoding: "Encoding", keys: Sequence[str]
+    ) -> list[tuple[Sequence[str | None], Callable[[Path, bool], int]]] | None:
+        """For each value of the keys, which are SQL, a function that puts a file of its rows at a path."""
+
+
 class Context(Protocol):
     @property
     def sql(self) -> Sql: ...
+
+    @property
+    def cluster(self) -> Cluster | None:
+        """For the file layer, in a run on Spark."""
 
     def scratch(self) -> Path:
         """A fresh path for a temporary file, removed when the node ends."""

@@ -46,10 +46,11 @@ def step_settings(step: Step) -> Settings:
 
 
 def parse_steps(text: str, outline: Outline) -> dict[str, Settings]:
-    """Each node's `step_settings`, if the text is the plan of just that outline."""
+    """Each node's `step_settings`, if the text is the DuckDB plan of just that outline."""
     try:
         nodes = json.loads(text)["nodes"]
-        if [node["id"] for node in nodes] == [entry.id for entry in outline.values()]:
+        on_spark = any(node["strategy"] == "spark_sql" for node in nodes)
+        if not on_spark and [node["id"] for node in nodes] == [entry.id for entry in outline.values()]:
             return {
                 n["name"]: {key: n.get(key) for key in ("strategy", "pushed_columns", "pushed_filter")} for n in nodes
             }

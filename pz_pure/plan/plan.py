@@ -21,7 +21,9 @@ from pz_pure.project.model import Capture, Feed, Incremental
 from pz_pure.spec import Capability
 from pz_pure.sqltext import fold
 
-Strategy: TypeAlias = Literal["native_scan", "native_copy", "arrow_stream", "duck_sql"]
+Strategy: TypeAlias = Literal[
+    "native_scan", "native_copy", "arrow_stream", "duck_sql", "spark_scan", "spark_copy", "spark_sql"
+]
 DEEPEST_VIEW = 16
 
 
@@ -37,6 +39,11 @@ class Step(NamedTuple):
     partitions: int = 1
     follows: Following | None = None
     """A sink that may write, though not commit, while its source is still landing."""
+
+    @property
+    def native(self) -> bool:
+        """Whether its connector deals in SQL rather than in Arrow batches."""
+        return self.strategy != "arrow_stream"
 
 
 @dataclass(frozen=True)

@@ -18,6 +18,7 @@ FOLDER = ".schemas"
 _BLOCKS: Blocks = {
     "engine": settings.ENGINE,
     "duckdb": settings.DUCKDB,
+    "spark": settings.SPARK,
     "breaker": resilience.BREAKER,
     "state": state.STATE,
     "connectors": packages.PACKAGE,

@@ -62,6 +62,15 @@ class Capture(NamedTuple):
     at: Place
 
 
+class Spark(NamedTuple):
+    """`engine.spark`. Its `${VAR}` references stay until a run needs them."""
+
+    remote: str | None
+    master: str | None
+    staging: str | None
+    at: Place
+
+
 @dataclass(frozen=True)
 class Engine:
     threads: int
@@ -78,6 +87,8 @@ class Engine:
     on_source_drift: str
     keep_last: int | None
     """How many runs keep their staging. None keeps all."""
+    backend: str
+    spark: Spark = field(repr=False)
 
     def watches_drift(self, read: "Read") -> bool:
         return self.on_source_drift != "ignore" and read.contract is None

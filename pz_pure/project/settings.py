@@ -10,7 +10,7 @@ from pz_pure.codes import Code
 from pz_pure.document import Doc, Entries, Value, Written, value_of
 from pz_pure.options import Option, Options, as_map, read_options
 from pz_pure.problems import Problem, Problems
-from pz_pure.project.model import Engine
+from pz_pure.project.model import Engine, Spark
 from pz_pure.project.packages import Package, read_packages
 from pz_pure.project.resilience import read_breaker
 from pz_pure.project.state import read_state
@@ -38,7 +38,9 @@ PROJECT = (
     Option("connectors", "list", "the connector packages that `pz restore` installs"),
     Option("pz", "text", "PipelineZ's version range; it has no effect"),
 )
+BACKENDS = ("duckdb", "spark")
 ENGINE = (
+    Option("backend", "text", "where pipelines and checks run; `--backend` overrides it", "duckdb", choices=BACKENDS),
     Option("threads", "integer", "how many nodes run at once", 4, minimum=1, maximum=1024),
     Option("batch_bytes", "integer", "the size of one Arrow batch", 32 * 2**20, minimum=2**20, maximum=512 * 2**20),
     Option("force_universal", "boolean", "move all data as Arrow batches, with no native scan or copy", False),
@@ -50,6 +52,12 @@ ENGINE = (
     Option("node_timeout", "duration", "how long one attempt at a node may take", minimum=1),
     Option("breaker", "map", "pauses a connection that keeps failing"),
     Option("duckdb", "map", "DuckDB's own settings"),
+    Option("spark", "map", "where Spark is, for `backend: spark`"),
+)
+SPARK = (
+    Option("remote", "text", "a Spark Connect URL, such as `sc://host:15002/;token=${SPARK_TOKEN}`", secret=True),
+    Option("master", "text", "instead, a master for a driver on this machine; with neither, `local[*]`"),
+    Option("staging", "text", "a folder that pz and all executors see at one path; with a local master, `.pz/spark`"),
 )
 DUCKDB = (
     Option("memory_limit", "text", "a size such as 2GiB, or a share such as 50%; unset, pz picks one when it runs"),
@@ -118,6 +126,7 @@ def _engine(top: Options, keeps_all: bool, found: list[Problem]) -> Engine:
     retention = read_options(top.section("retention"), RETENTION, "retention", Code.BAD_RETENTION, found)
     engine = read_options(top.section("engine"), ENGINE, "engine", Code.BAD_ENGINE, found)
     duckdb = read_options(engine.section("duckdb"), DUCKDB, "engine.duckdb", Code.BAD_ENGINE, found)
+    spark = read_options(engine.section("spark"), SPARK, "engine.spark", Code.BAD_ENGINE, found)
     limit = duckdb.text("memory_limit")
     if limit is not None and not percentage(limit) and (size_bytes(limit) or 0) < _LEAST_MEMORY:
         message = "'memory_limit' in engine.duckdb must be a size of at least 32MiB, or a percentage"
@@ -136,4 +145,6 @@ def _engine(top: Options, keeps_all: bool, found: list[Problem]) -> Engine:
         breaker=read_breaker(engine, found),
         on_source_drift=top.text("on_source_drift") or "ignore",
         keep_last=None if keeps_all else retention.integer("keep_last"),
+        backend=engine.text("backend") or "duckdb",
+        spark=Spark(spark.text("remote"), spark.text("master"), spark.text("staging"), engine.at("spark")),
     )

@@ -1,7 +1,7 @@
 """The SQL of each check, and the words for its outcome."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from pz_pure.codes import Code
@@ -47,8 +47,11 @@ def leniency(slices: Sequence[Work]) -> Leniency:
     )
 
 
-def check_sql(check: Check, now_ms: int, lenient: Leniency | None = None) -> CheckSql:
-    offending = subquery(offending_sql(check, now_ms, lenient or Leniency()))
+def check_sql(
+    check: Check, now_ms: int, lenient: Leniency | None = None, computed: Callable[[str], str] = str
+) -> CheckSql:
+    """`computed` may replace the query for the offending rows by another for the same rows."""
+    offending = subquery(computed(offending_sql(check, now_ms, lenient or Leniency())))
     # Ordered, so that the same data always gives the same samples.
     samples = f"SELECT COLUMNS(*)::VARCHAR FROM (FROM {offending} ORDER BY ALL LIMIT {SAMPLES})"
     return CheckSql(f"SELECT count(*) FROM {offending}", samples)

@@ -22,6 +22,8 @@ class Request(NamedTuple):
     variables: str = "{}"
     full_refresh: bool = False
     cursor_range: tuple[str, str] | None = None
+    backend: str | None = None
+    """What `--backend` said."""
 
 
 class Staged(NamedTuple):
@@ -114,7 +116,7 @@ def parse_journal(run_id: str, text: str) -> Record:
 
 def _record(run_id: str, entries: list[Any]) -> Record:
     request, selected, sinks, retry_of, done, staged, intents = entries[0][2:]
-    verb, (names, selector, everything, *more), variables, refresh, span = request
+    verb, (names, selector, everything, *more), variables, refresh, span, *backend = request
     changed = tuple((ref, tuple(nodes)) for refs in more for ref, nodes in refs)
     inherited, kinds = frozenset(done), {"done": done, "staged": staged, "intent": intents}
     for kind, *content in entries[1:]:
@@ -128,6 +130,7 @@ def _record(run_id: str, entries: list[Any]) -> Record:
             variables,
             refresh,
             span and (span[0], span[1]),
+            *backend,
         ),
         dict(selected),
         dict(sinks),

@@ -57,8 +57,12 @@ def untraceable(name: str, check: CheckRule) -> NodeError:
     return NodeError(Code.BAD_QUARANTINE, message, "select the pipeline's columns unchanged, or only its key")
 
 
+def any_test(sieves: dict[str, Sieve]) -> str:
+    return " OR ".join(each.test for each in sieves.values())
+
+
 def _failing(pipeline: str, sieves: dict[str, Sieve]) -> str:
-    return f"FROM {staged(pipeline)} AS checked WHERE {' OR '.join(each.test for each in sieves.values())}"
+    return f"FROM {staged(pipeline)} AS checked WHERE {any_test(sieves)}"
 
 
 def rejected_sql(run_id: str, pipeline: str, columns: Sequence[Column], sieves: dict[str, Sieve]) -> str:
@@ -68,10 +72,6 @@ def rejected_sql(run_id: str, pipeline: str, columns: Sequence[Column], sieves: 
         f" NULL::BIGINT AS line, NULL::BIGINT AS page, concat_ws(', ', {names}) AS reason,"
         f" {record_sql(columns, 'checked')} AS record {_failing(pipeline, sieves)} ORDER BY ALL"
     )
-
-
-def removal_sql(pipeline: str, sieves: dict[str, Sieve]) -> str:
-    return f"DELETE {_failing(pipeline, sieves)}"
 
 
 def count_sql(pipeline: str, check: str) -> str:

@@ -193,10 +193,20 @@ def tests_of(piece: Slice, cursor_type: str | None) -> Tests:
     return Tests(f"({column} IS NULL{future})", f"coalesce({column} = {mark.sql}, false)" if mark else "false")
 
 
+def _top(table: str, piece: Slice, tests: Tests) -> str:
+    return f"(SELECT max({identifier(piece.bounds.cursor)}) FROM {table} WHERE NOT {tests.unordered})"
+
+
+def measured_test(table: str, piece: Slice, cursor_type: str | None) -> str:
+    """Passes every row that `measure_sql` depends on."""
+    tests = tests_of(piece, cursor_type)
+    return " OR ".join((*tests, f"{identifier(piece.bounds.cursor)} = {_top(table, piece, tests)}"))
+
+
 def measure_sql(table: str, columns: Sequence[str], piece: Slice, cursor_type: str | None) -> str:
     """The greatest ordered cursor as text, then the count and digest of the rows at it, tied, and unordered."""
     column, tests = identifier(piece.bounds.cursor), tests_of(piece, cursor_type)
-    top = f"(SELECT max({column}) FROM {table} WHERE NOT {tests.unordered})"
+    top = _top(table, piece, tests)
     # A sum, so that order does not count and repeats do. md5 stays the same across DuckDB's versions.
     values = ", ".join(f"{identifier(name)}::VARCHAR" for name in sorted(columns))
     row = f"md5_number_lower(json_array({values})::VARCHAR)"

@@ -2,23 +2,25 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
 from returns.result import Failure, Result, Success
 
 from pz_connectors.registry import Registry
+from pz_pure.codes import Code
 from pz_pure.compile.calls import RunConstants
 from pz_pure.compile.manifest import Manifest, Node
 from pz_pure.compile.project import compile_project
 from pz_pure.compile.render import Trees
 from pz_pure.document import Value
 from pz_pure.plan.selection import Selection, refs_in, select
-from pz_pure.problems import Problems
+from pz_pure.problems import Problem, Problems
 from pz_pure.project.environments import name_problem
 from pz_pure.project.load import load, settings_with_packages
 from pz_pure.project.model import Project
+from pz_pure.project.settings import BACKENDS
 from pz_pure.spec import Specs
 from pz_shell.store.home import Home
 from pz_shell.store.project_files import read_project
@@ -38,6 +40,8 @@ class Workspace:
     registry: Registry = field(default_factory=Registry, repr=False)
     state_url: str | None = None
     env: str = ""
+    backend: str | None = None
+    """Overrides `engine.backend`."""
 
     @property
     def directory(self) -> Path:
@@ -55,13 +59,16 @@ def open_project(
     vars: Mapping[str, Value] | None = None,
     environ: Mapping[str, str] | None = None,
     state_url: str | None = None,
+    backend: str | None = None,
 ) -> Result[Workspace, Problems]:
     """`environ`, by default the process's, wins over the variables in `.env`, or in `.env.<env>`."""
     if env is not None and (problem := name_problem(env)):
         return Failure((problem,))
     folder, given = Path(path).absolute(), os.environ if environ is None else environ
     return read_variables(folder, env or "").map(
-        lambda own: Workspace(folder, dict(vars or {}), {**own, **given}, state_url=state_url, env=env or "")
+        lambda own: Workspace(
+            folder, dict(vars or {}), {**own, **given}, state_url=state_url, env=env or "", backend=backend
+        )
     )
 
 
@@ -85,7 +92,13 @@ def load_project(workspace: Workspace) -> Result[Project, Problems]:
         specs, unrestored = available_specs(workspace, files)
         return load(files, specs, workspace.vars, workspace.environ, unrestored)
 
-    return read_project(workspace.directory).bind(loaded)
+    def overridden(project: Project) -> Project:
+        return replace(project, engine=replace(project.engine, backend=workspace.backend or project.engine.backend))
+
+    if workspace.backend not in (None, *BACKENDS):
+        message = f"{workspace.backend!r} is not a backend"
+        return Failure((Problem(Code.BAD_SPARK, message, None, f"choose {' or '.join(BACKENDS)}"),))
+    return read_project(workspace.directory).bind(loaded).map(overridden)
 
 
 def manifest_of(workspace: Workspace, trees: Trees | None = None) -> Result[Manifest, Problems]:

@@ -11,14 +11,14 @@ from pz_pure.codes import Code
 from pz_pure.compile.calls import RunConstants
 from pz_pure.compile.manifest import Manifest
 from pz_pure.compile.project import compile_project
-from pz_pure.plan.plan import Plan, plan
+from pz_pure.plan.plan import Plan
 from pz_pure.plan.selection import checks_in, select, with_ancestors
 from pz_pure.problems import Problem, Problems, has_errors, in_order, listed
 from pz_pure.run.journal import Request
 from pz_pure.run.resume import Resumption, source_identity
 from pz_pure.state.advance import claims, range_problems, scopes_needed
 from pz_shell.api.compiling import Workspace, load_project, settled
-from pz_shell.api.planning import write_target
+from pz_shell.api.planning import planned_for
 from pz_shell.api.stores import using_store
 from pz_shell.execute.connections import Connections, close_hosted, connections_for
 from pz_shell.execute.pool import in_background
@@ -42,7 +42,7 @@ def launch(
     retrying: bool = False,
 ) -> Result[Outcome, Problems]:
     """A failure means that nothing ran, and that no run directory was made. `adjust` is called with the locks held."""
-    watch = Stopwatch()
+    watch, request = Stopwatch(), request._replace(backend=workspace.backend)
     constants = RunConstants(watch.run_id, watch.started.strftime("%Y-%m-%dT%H:%M:%S.%f0+00:00"))
 
     def exclusively(request: Request, sound: _Sound, store: LocalStore) -> Result[Outcome, Problems]:
@@ -76,10 +76,14 @@ def _check(
     rehearsal = in_background(lambda: rehearse(manifest, selected, workspace.directory))
     used = (connection for name in selected if (connection := manifest.nodes[name].connection))
     opened = connections_for(manifest, used, workspace.registry, workspace.directory, workspace.environ)
-    planned = watch.after("plan", plan(manifest).map(lambda whole: write_target(workspace, whole)))
+    planned = watch.after("plan", planned_for(workspace, manifest, selected))
     found = [*manifest.warnings, *rehearsal().problems]
     found += (problem for result in (opened, planned) if isinstance(result, Failure) for problem in result.failure())
     found += range_problems(manifest, selected, request.cursor_range) if request.cursor_range else ()
+    if manifest.engine.backend == "spark":
+        from pz_shell.workbench.spark import obstacles
+
+        found += obstacles(manifest.engine.spark, workspace.environ)
     if has_errors(found):
         return Failure(in_order(found))
     return Success(_Sound(planned.unwrap(), selected, opened.unwrap(), in_order(found)))
@@ -95,7 +99,7 @@ def _ready(workspace: Workspace, request: Request, sound: _Sound, store: LocalSt
     state = {scope: store.read(scope) for scope in sorted(scopes_needed(whole.manifest, selected))}
     store.check_keys(load.key for load in loads.values() if state)
     warnings += store.warnings
-    return Ready(
+    ready = Ready(
         workspace.directory,
         whole,
         request,
@@ -107,3 +111,8 @@ def _ready(workspace: Workspace, request: Request, sound: _Sound, store: LocalSt
         identities,
         Resumption(selected),
     )
+    if whole.manifest.engine.backend != "spark":
+        return ready
+    from pz_shell.workbench.spark import on_spark
+
+    return ready._replace(backend=partial(on_spark, whole, workspace.directory, workspace.environ))

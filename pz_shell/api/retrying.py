@@ -50,6 +50,7 @@ def retry(
         if earlier is None:
             return Success(None)
         request = earlier.request._replace(full_refresh=earlier.request.full_refresh or full_refresh)
+        asked = replace(workspace, backend=workspace.backend or request.backend)
 
         def adjust(ready: Ready) -> Result[Ready, Problems]:
             # Another run may have come and gone before the locks were ours.
@@ -65,7 +66,7 @@ def retry(
             return tuple(replace(each, hint=hint) if each.code is Code.NO_MATCH else each for each in problems)
 
         values = parse_vars(request.variables)
-        return values.bind(lambda v: launch(replace(workspace, vars=v), request, controls, adjust, retrying=True)).alt(
+        return values.bind(lambda v: launch(replace(asked, vars=v), request, controls, adjust, retrying=True)).alt(
             named
         )
 

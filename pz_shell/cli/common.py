@@ -52,12 +52,17 @@ def workspace_at(project: str, env: str, state_url: str = UNSET) -> "Workspace":
     return workspace
 
 
-def workspace_of(project: str, env: str, variables: str, state_url: str = UNSET) -> "Result[Workspace, Problems]":
+def workspace_of(
+    project: str, env: str, variables: str, state_url: str = UNSET, backend: str = UNSET
+) -> "Result[Workspace, Problems]":
     from dataclasses import replace
 
     from pz_pure.project.settings import parse_vars
 
-    return parse_vars(variables).map(lambda values: replace(workspace_at(project, env, state_url), vars=values))
+    chosen = None if backend == UNSET else backend
+    return parse_vars(variables).map(
+        lambda own: replace(workspace_at(project, env, state_url), vars=own, backend=chosen)
+    )
 
 
 def selection_of(select: str, names: tuple[str, ...] = (), everything: bool = False) -> "Selection":

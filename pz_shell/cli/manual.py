@@ -11,6 +11,7 @@ FLAGS = {
     "quiet": ("--quiet", "print only failures"),
     "log_sql": ("--log-sql", "with --log-format json, an event with the SQL of each pipeline and custom check"),
     "state_url": ("--state-url URL", "keep the state on this HTTP server, whatever `state:` says"),
+    "backend": ("--backend duckdb|spark", "where pipelines and checks run, whatever `engine.backend` says"),
     "vars": ("--vars JSON", "a JSON object whose values override `vars:`"),
     "select": (
         "--select EXPR",

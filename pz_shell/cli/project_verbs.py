@@ -92,6 +92,7 @@ def plan(
     vars: str = "{}",
     select: str = UNSET,
     all: bool = False,
+    backend: str = UNSET,
     no_lock_check: bool = False,
 ) -> int:
     """Show how each node would run, and the memory budget.
@@ -101,6 +102,7 @@ def plan(
     Examples:
       pz plan
       pz plan orders_enriched
+      pz plan --backend spark
     """
     from pz_shell.api import planning
     from pz_shell.cli.tables import plan_text
@@ -110,7 +112,8 @@ def plan(
         say(plan_text(planned))
 
     chosen = selection_of(select, names, all)
-    return finish(workspace_of(project, env, vars).bind(lambda workspace: planning.plan(workspace, chosen)), show)
+    opened = workspace_of(project, env, vars, backend=backend)
+    return finish(opened.bind(lambda workspace: planning.plan(workspace, chosen)), show)
 
 
 def ls(*, project: str = ".", env: str = UNSET, vars: str = "{}", select: str = UNSET) -> int:

@@ -27,6 +27,7 @@ def run(
     project: str = ".",
     env: str = UNSET,
     state_url: str = UNSET,
+    backend: str = UNSET,
     vars: str = "{}",
     select: str = UNSET,
     all: bool = False,
@@ -63,7 +64,7 @@ def run(
     most = whole_number("100" if max_runs == UNSET else max_runs, 1)
     if most is None or (max_runs != UNSET and not until_caught_up):
         return usage("--max-runs takes a number of at least 1, and needs --until-caught-up", "see `pz run --help`")
-    printing, workspace = printing_of(log_format, quiet, log_sql), workspace_of(project, env, vars, state_url)
+    printing, workspace = printing_of(log_format, quiet, log_sql), workspace_of(project, env, vars, state_url, backend)
     if not until_caught_up:
         once = partial(running.run, full_refresh=full_refresh, cursor_range=span)
         return finish(_watched(lambda w, c: once(w, chosen, c), workspace, printing, fail_fast), _exit_code)
@@ -82,6 +83,7 @@ def test(
     project: str = ".",
     env: str = UNSET,
     state_url: str = UNSET,
+    backend: str = UNSET,
     vars: str = "{}",
     select: str = UNSET,
     unit: bool = False,
@@ -103,7 +105,7 @@ def test(
         return test_units(project, env, vars, select, log_format, quiet)
     from pz_shell.api import running
 
-    printing, workspace = printing_of(log_format, quiet, log_sql), workspace_of(project, env, vars, state_url)
+    printing, workspace = printing_of(log_format, quiet, log_sql), workspace_of(project, env, vars, state_url, backend)
     return finish(_watched(lambda w, c: running.test(w, selection_of(select), c), workspace, printing), _exit_code)
 
 
@@ -113,6 +115,7 @@ def retry(
     project: str = ".",
     env: str = UNSET,
     state_url: str = UNSET,
+    backend: str = UNSET,
     run: str = UNSET,
     fail_fast: bool = False,
     full_refresh: bool = False,
@@ -152,7 +155,7 @@ def retry(
         return retried.outcome.exit_code if retried.outcome else 0
 
     again = partial(retrying.retry, run_id=None if run == UNSET else run, full_refresh=full_refresh, committed=told)
-    return finish(_watched(again, workspace_of(project, env, "{}", state_url), printing, fail_fast), show)
+    return finish(_watched(again, workspace_of(project, env, "{}", state_url, backend), printing, fail_fast), show)
 
 
 def _exit_code(outcome: "Outcome") -> int:

@@ -29,6 +29,8 @@ def plan_text(planned: "Planned") -> str:
         ),
         f"memory budget: ~{total} (duckdb {duckdb} + channels {channels}{own} + overhead {OVERHEAD_BYTES // 2**20}MB)",
     ]
+    if manifest.engine.backend == "spark":
+        lines.append("note: that budget is for the pz process alone; the Spark SQL is in .pz/target/spark")
     lines += [f"note: {NO_LIMIT}"] if budget.duckdb_bytes is None else []
     lines += [f"note: {NO_THREADS}"] if manifest.engine.duckdb_threads is None else []
     lines += (

@@ -16,7 +16,7 @@ from pz_shell.execute.source import unchanged
 from pz_shell.store import locks
 from pz_shell.store.home import Home
 from pz_shell.store.local import JOURNAL, LocalStore
-from pz_shell.store.runs import STAGING
+from pz_shell.store.runs import STAGING, shared_folder
 from pz_shell.workbench.protocol import Session
 from pz_shell.workbench.sealed import modest_workbench, seal
 
@@ -67,9 +67,10 @@ def ended_run(home: Home, run: str | Path, engine: Engine | None, code: Code) ->
     journal = folder / JOURNAL
     record = parse_journal(folder.name, journal.read_text("utf-8", "replace") if journal.is_file() else "")
     files = {file.path: unchanged(file) for source in record.staged.values() for file in source.files}
+    parts = [str(part) for shared in shared_folder(folder) for part in shared.glob("*/*.parquet")]
     with modest_workbench(home.project, engine) as (_, session, _):
         try:
-            seal(session, folder / STAGING, [path for path, same in files.items() if same])
+            seal(session, folder / STAGING, [path for path, same in files.items() if same] + parts)
             tables = frozenset(name for (name,) in session.rows("SELECT name FROM (SHOW TABLES FROM staging)"))
             stored = session.rows(f"FROM {staged(MARKS)}") if MARKS in tables else None
         except SqlError as error:

@@ -74,12 +74,11 @@ class Extraction:
         self._start, self._engine, self._memory = start, engine, memory
         self._table, self._spec = staged(start.node), memory.specs[load.connection]
         spool = memory.spools.get(start.node)
-        native = step.strategy == "native_scan"
         self._request = ReadRequest(
             load.entity,
             load.read,
             step.pushdown,
-            native,
+            step.native,
             engine.batch_bytes,
             known=self._known_columns(),
             connection=load.connection,
@@ -225,7 +224,8 @@ class Extraction:
 
     def _empty_among(self, names: Sequence[str]) -> list[str]:
         counts = ", ".join(f"count({identifier(name)})" for name in names)
-        (found,) = self._job.staging.rows(f"SELECT {counts} FROM {self._table}") if names else [()]
+        staging = self._job.staging
+        (found,) = staging.rows(staging.computed(f"SELECT {counts} FROM {self._table}")) if names else [()]
         return [name for name, count in zip(names, found, strict=True) if not count]
 
     def _types_to_remember(self) -> Columns:
@@ -253,7 +253,8 @@ class Extraction:
         landed = next(cursor_type_of(column.type) for column in columns if fold(column.name) == fold(sync.cursor))
         kind = landed or (stored.type if stored else "bigint")
         steady = [column.name for column in columns if column.name not in self._spec.volatile_columns]
-        top, *sets = job.staging.rows(slices.measure_sql(self._table, steady, piece, landed))[0]
+        edges = job.staging.narrowed(self._start.node, slices.measured_test(self._table, piece, landed))
+        top, *sets = job.staging.rows(slices.measure_sql(edges, steady, piece, landed))[0]
         mark = parse_mark(top or "")
         at_top, at_stored, unordered = (RowSet(int(count), digest) for count, digest in sets)
         found = slices.Measured(
@@ -271,7 +272,7 @@ class Extraction:
             )
             raise ConnectorError(Code.CURSOR_MISMATCH, message, "widen it; to stop at a value, write least(..., VALUE)")
         for drop, test in zip((outcome.drop_unordered, outcome.drop_ties), slices.tests_of(piece, landed), strict=True):
-            rows -= job.staging.rows(f"DELETE FROM {self._table} WHERE {test}")[0][0] if drop else 0
+            rows -= job.staging.remove(self._start.node, test) if drop else 0
         if outcome.caught_up and not rows:
             job.emit(Notice("note", f"{key} has caught up"))
         if stored and stored.mark and stored.mark.is_time and stored.mark.value > memory.horizon.value:

@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Literal, TypeVar
 
-from pz_connectors.abi import Cancelled, Limit, Query, Stream
+from pz_connectors.abi import Cancelled, Cluster, Limit, Query, Stream
 from pz_pure.artifacts.events import AmbiguousDates, Happening, NodeProgress, Notice
 from pz_pure.compile.manifest import Node, SourceLoad
 from pz_pure.run.results import Delivery, Remote, Stage, Work
@@ -51,7 +51,7 @@ class Job:
     def _session(self, role: str) -> Session:
         self.checkpoint()
         if role not in self._sessions:
-            self._sessions[role] = self._workbench.session()
+            self._sessions[role] = self._workbench.session(self)
         return self._sessions[role]
 
     @property
@@ -62,6 +62,10 @@ class Job:
     @property
     def sql(self) -> Session:
         return self._session("connector")
+
+    @property
+    def cluster(self) -> Cluster | None:
+        return self.sql.cluster
 
     def scratch(self) -> Path:
         self._scratch.mkdir(exist_ok=True)

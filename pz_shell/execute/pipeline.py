@@ -46,7 +46,7 @@ def _judge_rejects(job: Job, check: Check, lenient: Leniency) -> Finished | Fail
 def run_check(job: Job, check: Check, manifest: Manifest, now_ms: int, lenient: Leniency) -> Finished | Failed:
     if check.check.max_rejects is not None:
         return _judge_rejects(job, check, lenient)
-    name, sql = job.node.name, check_sql(check, now_ms, lenient)
+    name, sql = job.node.name, check_sql(check, now_ms, lenient, job.staging.computed)
     [(count,)] = job.staging.rows(sql.violations)
     if not count:
         return Finished(name, job.work())

@@ -83,7 +83,7 @@ def sift(session: Session, node: str, pipeline: Pipeline, run_id: str = "") -> i
             raise ConnectorError(Code.NODE_FAILED, f"{name}: {cause} ({check.at})", "correct the check") from None
         sieves[name] = sieve
     if rejected := _replace(session, node, sifting.rejected_sql(run_id, node, columns, sieves)):
-        [(removed,)] = session.rows(sifting.removal_sql(node, sieves))
+        removed = session.remove(node, sifting.any_test(sieves))
         assert removed == rejected
     return rejected
 

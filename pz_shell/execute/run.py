@@ -45,7 +45,8 @@ from pz_shell.store.history import sweep
 from pz_shell.store.local import LocalStore, StoreError
 from pz_shell.store.machine import available_memory
 from pz_shell.store.runs import STAGING, RunDirectory, new_run_id, timestamp
-from pz_shell.workbench.duck import open_staging
+from pz_shell.workbench.duck import DuckWorkbench, open_staging
+from pz_shell.workbench.protocol import Workbench
 
 T = TypeVar("T")
 
@@ -110,6 +111,8 @@ class Ready(NamedTuple):
     identities: Mapping[str, str]
     resumption: Resumption
     retry_of: str | None = None
+    backend: Callable[[DuckWorkbench, Path], Workbench] = lambda local, _: local
+    """From the run's DuckDB and its directory, to the workbench that its nodes use."""
 
 
 class Run:
@@ -293,10 +296,11 @@ class Run:
         )
         spill.mkdir(parents=True)
         limit = memory_limit(self._manifest, available_memory())
-        workbench = open_staging(directory.staging, ready.project, spill, engine, limit, len(ready.selected))
+        local = open_staging(directory.staging, ready.project, spill, engine, limit, len(ready.selected))
         marks, env = followed_marks(self._manifest), ready.store.home.env
-        with closing(workbench.session()) as session:
+        with closing(local.session()) as session:
             session.create_view(MARKS, marks_sql(marks))
+        workbench = ready.backend(local, directory.staging.parent)
         kept_in = ready.store.rejects if ready.request.verb == "run" else None
         mask, is_remote = ready.connections.mask, type(ready.store) is not LocalStore
         keeper = Keeper(kept_in, watch.run_id, bool(ready.retry_of), env, marks, mask, self._manifest, is_remote)

@@ -237,4 +237,4 @@ class Runner:
                 earlier = around.memory.unfinished.get(start.node)
                 write = OpenWrite(job, work, self._plan.manifest, connector, token, above, earlier)
                 self._writes[start.node] = write
-                return write.prepare(step.strategy == "native_copy")
+                return write.prepare(step.native)

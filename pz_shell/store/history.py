@@ -13,7 +13,7 @@ from pz_pure.run.history import to_sweep, undone, worth_keeping
 from pz_pure.run.journal import Record, parse_journal
 from pz_pure.run.resume import SPOOL
 from pz_shell.store.local import LocalStore
-from pz_shell.store.runs import SCRATCH, STAGING
+from pz_shell.store.runs import SCRATCH, STAGING, shared_folder
 
 
 def records(store: LocalStore, ids: Iterable[str]) -> Iterator[Record]:
@@ -30,9 +30,7 @@ def results(store: LocalStore) -> Iterator[dict[str, Any]]:
 
 
 def _size(path: Path) -> int:
-    return (
-        sum(file.stat().st_size for file in path.rglob("*") if file.is_file()) if path.is_dir() else path.stat().st_size
-    )
+    return sum(file.lstat().st_size for file in (path.rglob("*") if path.is_dir() else [path]) if not file.is_dir())
 
 
 def sweep(
@@ -62,7 +60,7 @@ def sweep(
         if purge and run_id in old and not dry_run and store.forget(run_id) and not folder.exists():
             swept = swept._replace(runs=swept.runs + 1)
         whole = [folder] if purge else [folder / STAGING, folder / f"{STAGING}.wal", folder / SPOOL]
-        for path in (folder / SCRATCH, *(whole if run_id in old else ())):
+        for path in (folder / SCRATCH, *([*shared_folder(folder), *whole] if run_id in old else ())):
             try:
                 size = _size(path)
                 if not dry_run:

@@ -4,6 +4,7 @@ import errno
 import os
 import time
 from datetime import UTC, datetime
+from pathlib import Path
 
 from pz_connectors.durable import replace_text, sync
 from pz_pure.artifacts.run_results import RunHeader, node_json, results_json, rewrite_delay
@@ -14,6 +15,8 @@ from pz_shell.store.home import Home
 from pz_shell.store.local import JOURNAL, RESULTS, Mirror, StoreError
 
 STAGING, SCRATCH = "staging.duckdb", "tmp"
+SHARED = "shared"
+"""After a run on Spark, a link to its folder in `engine.spark.staging`."""
 
 
 def timestamp(moment: datetime | None = None) -> str:
@@ -26,6 +29,16 @@ def start_of(run_id: str) -> datetime:
 
 def new_run_id(moment: datetime) -> str:
     return timestamp(moment).translate(str.maketrans("", "", "-:.")) + "-" + os.urandom(2).hex()
+
+
+def shared_name(run_id: str) -> str:
+    return f"pz-{run_id}"
+
+
+def shared_folder(run: Path) -> list[Path]:
+    """None, or one. A link to any other folder than the run's own is not followed."""
+    link = run / SHARED
+    return [link.readlink()] if link.is_symlink() and link.readlink().name == shared_name(run.name) else []
 
 
 class RunDirectory:

@@ -1,5 +1,6 @@
 """.pz/target."""
 
+from collections.abc import Mapping
 from pathlib import Path
 
 from pz_connectors.durable import refresh_text
@@ -16,8 +17,12 @@ def write_artifact(project: Path, name: str, text: str) -> None:
 
 def write_manifest(project: Path, manifest: Manifest) -> None:
     write_artifact(project, "manifest.json", manifest_json(manifest))
-    folder, queries = project / TARGET / "compiled", compiled_sql(manifest)
-    folder.mkdir(exist_ok=True)
+    write_queries(project, "compiled", compiled_sql(manifest))
+
+
+def write_queries(project: Path, kind: str, queries: Mapping[str, str]) -> None:
+    folder = project / TARGET / kind
+    folder.mkdir(parents=True, exist_ok=True)
     for file in folder.glob("*.sql"):
         if file.name not in queries:
             file.unlink(missing_ok=True)

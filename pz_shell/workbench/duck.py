@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 import duckdb
 
-from pz_connectors.abi import Cancelled, Query, SqlError, Stream
+from pz_connectors.abi import Cancelled, Cluster, Query, SqlError, Stream
 from pz_connectors.duck import ROWS_PER_FETCH, SETTINGS, ArrowCapsule
 from pz_pure.columns.export import exporting, for_arrow, restoring
 from pz_pure.columns.types import Column, reported_type
@@ -29,9 +29,12 @@ class DuckWorkbench:
         # A plain SET would not reach other cursors.
         connection.execute(f"SET GLOBAL TimeZone = 'UTC'; SET GLOBAL file_search_path = {literal(str(project))}")
 
-    def session(self) -> "DuckSession":
+    def cursor(self) -> duckdb.DuckDBPyConnection:
         with self._lock:
-            return DuckSession(self._connection.cursor())
+            return self._connection.cursor()
+
+    def session(self, worker: object = None) -> "DuckSession":
+        return DuckSession(self.cursor())
 
     def close(self) -> None:
         self._connection.close()
@@ -83,6 +86,8 @@ def _translated(own_lines: int = 0) -> Iterator[None]:
 
 
 class DuckSession:
+    cluster: Cluster | None = None
+
     def __init__(self, cursor: duckdb.DuckDBPyConnection) -> None:
         self._cursor = cursor
         self._interrupted = False
@@ -127,16 +132,28 @@ class DuckSession:
     def create_empty(self, name: str, sql: str) -> None:
         self._create("TABLE", name, sql, " WITH NO DATA")
 
-    def copy_table(self, staging: Path, name: str) -> int:
+    def _earlier(self, staging: Path, name: str) -> str:
         earlier = identifier(f"run {staging.parent.name}")
         with _ATTACHING:
             self.rows(f"ATTACH IF NOT EXISTS {literal(str(staging))} AS {earlier} (READ_ONLY)")
-        return self.create_table(name, f"FROM {earlier}.{identifier(name)}")
+        return f"FROM {earlier}.{identifier(name)}"
+
+    def copy_table(self, staging: Path, name: str) -> int:
+        return self.create_table(name, self._earlier(staging, name))
 
     def drop(self, name: str) -> None:
         known = f"FROM information_schema.tables WHERE table_catalog = 'staging' AND table_name = {literal(name)}"
         for (kind,) in self.rows(f"SELECT table_type {known}"):
             self.rows(f"DROP {'VIEW' if kind == 'VIEW' else 'TABLE'} {staged(name)}")
+
+    def remove(self, name: str, test: str) -> int:
+        return int(self.rows(f"DELETE FROM {staged(name)} AS checked WHERE {test}")[0][0])
+
+    def computed(self, sql: str) -> str:
+        return sql
+
+    def narrowed(self, name: str, test: str) -> str:
+        return staged(name)
 
     def count(self, name: str) -> int:
         return int(self.rows(f"SELECT count(*) FROM {staged(name)}")[0][0])

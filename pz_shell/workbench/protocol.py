@@ -1,13 +1,29 @@
-"""What the executors need from an SQL engine."""
+"""What the executors need from an SQL engine. All SQL is in DuckDB's dialect, wherever it runs.
+
+`rows` and `stream` bring what they read through the pz process, and change no table in staging.
+"""
 
 from pathlib import Path
 from typing import Protocol
 
-from pz_connectors.abi import Sql
+from pz_connectors.abi import Cluster, Sql
+from pz_pure.compile.manifest import Node
+
+
+class Worker(Protocol):
+    """Whom a session works for."""
+
+    node: Node
+
+    def note(self, message: str) -> None: ...
 
 
 class Session(Sql, Protocol):
     """One cursor, used by one node. Names are of tables and views in staging."""
+
+    @property
+    def cluster(self) -> Cluster | None:
+        """Set if executors should read or write the node's files."""
 
     def create_table(self, name: str, sql: str) -> int:
         """Returns the number of rows."""
@@ -26,6 +42,15 @@ class Session(Sql, Protocol):
     def drop(self, name: str) -> None:
         """The table or view, if there is one."""
 
+    def remove(self, name: str, test: str) -> int:
+        """Deletes each row, `checked`, that passes the test. Returns their number."""
+
+    def computed(self, sql: str) -> str:
+        """A query for the same rows, for `rows` to run. An engine elsewhere computes them first."""
+
+    def narrowed(self, name: str, test: str) -> str:
+        """In the same way, SQL for a table that has at least those rows of this one that pass the test."""
+
     def count(self, name: str) -> int: ...
 
     def parse(self, sql: str) -> None: ...
@@ -37,6 +62,6 @@ class Session(Sql, Protocol):
 
 
 class Workbench(Protocol):
-    def session(self) -> Session: ...
+    def session(self, worker: Worker | None = None) -> Session: ...
 
     def close(self) -> None: ...

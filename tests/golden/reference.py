@@ -52,6 +52,7 @@ def options():
         ("### connectors", packages.PACKAGE),
         ("### engine", settings.ENGINE),
         ("### engine.duckdb", settings.DUCKDB),
+        ("### engine.spark", settings.SPARK),
         ("### engine.breaker", resilience.BREAKER),
         ("### retention", settings.RETENTION),
         ("### state", state.STATE),

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from pz_connectors.abi import ConnectorError, Context, Query, ReadRequest, Scan, SqlError, Stream, persisting, proved
-from pz_connectors.files.binding import bind
+from pz_connectors.files.binding import Wanted, bind
 from pz_connectors.files.fetching import fetched, sampled
 from pz_connectors.files.rejects import Tolerance
 from pz_connectors.files.scanning import first_scan
@@ -50,6 +50,18 @@ def no_rows(columns: Sequence[Column]) -> Scan:
 
 
 def scan_files(files: Sequence[DataFile], kind: str, request: ReadRequest, context: Context) -> Scan:
+    if cluster := context.cluster:
+        from pz_connectors.files.spreading import spread
+
+        if scan := spread(files, kind, request, context, cluster, lambda few: _bound(few, kind, request, context)[:2]):
+            return scan
+    tables, wanted, tolerance = _bound(files, kind, request, context)
+    return first_scan(tables, wanted, request.read.options.text("file_column"), context, tolerance)
+
+
+def _bound(
+    files: Sequence[DataFile], kind: str, request: ReadRequest, context: Context
+) -> tuple[Sequence[Table], list[Wanted], Tolerance | None]:
     read, pushdown, added = request.read, request.pushdown, request.read.options.text("file_column")
     if added:
         own = read.contract and tuple(
@@ -76,9 +88,7 @@ def scan_files(files: Sequence[DataFile], kind: str, request: ReadRequest, conte
         from pz_connectors.files.int96 import with_nanoseconds
 
         tables, wanted = with_nanoseconds(tables, wanted, context)
-    return first_scan(
-        tables, [each._replace(earlier=known.get(header_key(each.name))) for each in wanted], added, context, tolerance
-    )
+    return tables, [each._replace(earlier=known.get(header_key(each.name))) for each in wanted], tolerance
 
 
 def _first_match(files: Sequence[DataFile], kind: str, request: ReadRequest, context: Context) -> Scan:

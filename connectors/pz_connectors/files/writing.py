@@ -9,7 +9,7 @@ from typing import TypeAlias
 from urllib.parse import quote
 
 from pz_connectors.abi import ConnectorError, Context, Query, Stream, WriteRequest
-from pz_connectors.files.options import DATE_TOKENS, TOKEN, Target
+from pz_connectors.files.options import DATE_TOKENS, TOKEN, Target, is_packed
 from pz_pure import limits
 from pz_pure.codes import Code
 from pz_pure.columns.export import exporting, for_parquet
@@ -64,11 +64,21 @@ def write_pieces(
         statement = _copy_sql(Query(sql, query.columns), path, packed, target, request.write.options)
         return int(context.sql.rows(statement)[0][0])
 
-    if not request.write.partition_by:
-        return put(target.folder, partial(copy, query.sql))
     columns = [_partition_column(name, query.columns) for name in request.write.partition_by]
-    dated = bool(TOKEN.search(target.folder))
+    dated = bool(columns and TOKEN.search(target.folder))
     keys = [_dated_folder(columns[0], target.folder)] if dated else [f"{identifier(c.name)}::VARCHAR" for c in columns]
+
+    def folder_of(values: Sequence[str | None]) -> str:
+        return str(values[0]) if dated else _keyed_folder(target.folder, columns, values) if values else target.folder
+
+    if cluster := context.cluster:
+        from pz_pure.spark.writing import encoding_of
+
+        encoding = encoding_of(target.format, request.write.options, is_packed(file_name(target, request)))
+        if (pieces := cluster.write(query, encoding, keys)) is not None:
+            return sum(put(folder_of(values), fill) for values, fill in pieces)
+    if not keys:
+        return put(target.folder, partial(copy, query.sql))
     # Sorted by partition, each file's rows lie together, and one file is open at a time however many there are.
     table, key, part, turn = (f"pz_{word}_{request.token}" for word in ("rows", "key", "part", "turn"))
     keyed = f"SELECT [{', '.join(keys)}] AS {key}, row_number() OVER () AS {turn}, * FROM {subquery(query.sql)}"
@@ -84,7 +94,7 @@ def write_pieces(
         exact = ", ".join("NULL" if value is None else literal(value) for value in values)
         chosen = f"{part} = {digest}::UBIGINT AND {key} IS NOT DISTINCT FROM [{exact}]"
         rows = f"SELECT * EXCLUDE ({key}, {part}, {turn}) FROM {table} WHERE {chosen}"
-        total += put(values[0] if dated else _keyed_folder(target.folder, columns, values), partial(copy, rows))
+        total += put(folder_of(values), partial(copy, rows))
     context.sql.rows(f"DROP TABLE {table}")
     return total
 

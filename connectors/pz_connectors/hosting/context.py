@@ -34,6 +34,8 @@ def lend(context: Context) -> tuple[Methods, Methods]:
 class Borrowed:
     """What is not defined here is a call to the node's own context."""
 
+    cluster = None
+
     def __init__(self, context: Methods, sql: Methods) -> None:
         self._context, self.sql = SimpleNamespace(**context), SimpleNamespace(**sql)
         self._endings: list[Callable[[], None]] = []

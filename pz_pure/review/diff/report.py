@@ -45,6 +45,7 @@ def table_sinks(manifest: Manifest) -> frozenset[str]:
 
 def engine_settings(engine: Engine) -> Settings:
     return {
+        "backend": engine.backend,
         "force_universal": engine.force_universal,
         "pushdown": engine.pushdown,
         "stage": "always" if engine.always_stage else "auto",

@@ -58,7 +58,9 @@ class Executors:
         """Whether Spark has the same files at those paths, and of Parquet the same columns."""
         listing = spark.session.read.format("binaryFile").load(for_reading(links))
         seen = listing.selectExpr("int(_metadata.file_name)", "length", "unix_seconds(modificationTime)").collect()
-        if sorted(map(tuple, seen)) != [(n, file[1], file[2] // 10**9) for n, file in enumerate(group.files)]:
+        if sorted(map(tuple, seen)) != [
+            (n, file.size, file.modified_ns // 10**9) for n, file in enumerate(group.files)
+        ]:
             return False
         if group.layout.format != "parquet" or not (wanted := reading.stored_columns(group.layout)):
             return True
@@ -79,7 +81,7 @@ class Executors:
         except SqlError as error:
             self.decline(str(error))
             return None
-        return stored and Scan(f"FROM {self._session.temporary(self._shelf.relation(stored))}", own.columns)
+        return Scan(f"FROM {self._session.temporary(self._shelf.relation(stored))}", own.columns) if stored else None
 
     def _parquet(self, linked: Sequence[tuple[FileGroup, Sequence[Path]]], spark: Spark) -> Any:
         def frame(group: FileGroup, links: Sequence[Path]) -> Any:

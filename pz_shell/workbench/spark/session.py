@@ -11,8 +11,6 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
-from returns.result import Failure
-
 from pz_connectors.abi import ConnectorError, SqlError
 from pz_pure.codes import Code
 from pz_pure.columns.types import Column, DataType
@@ -79,13 +77,14 @@ class SparkSession(DuckSession):
 
     def frame_of(self, sql: str, relations: Mapping[str, Relation]) -> Callable[[Spark], Any] | Untranslatable:
         tables = {name: relation.columns for name, relation in relations.items()}
-        if isinstance(result := translate(sql, tables, lambda name: relations[name.lower()].view), Failure):
+        result = translate(sql, tables, lambda name: relations[name.lower()].view)
+        if (translation := result.value_or(None)) is None:
             return result.failure()
 
         def frame(spark: Spark) -> Any:
             for relation in relations.values():
                 relation.announce(spark)
-            return spark.session.sql(result.unwrap().sql)
+            return spark.session.sql(translation.sql)
 
         return frame
 

@@ -38,8 +38,7 @@ def _for_backend(workspace: Workspace, whole: Plan, selected: Collection[str]) -
     rehearsal = rehearse(manifest, manifest.nodes, workspace.directory, describe=manifest.nodes)
     queries, refused = translations(manifest, rehearsal.columns)
     write_queries(workspace.directory, "spark", queries)
-    unsound = {problem.message.partition(":")[0]: problem for problem in rehearsal.problems}
-    problems = in_order(unsound.get(name, problem) for name, problem in refused.items() if name in selected)
+    problems = in_order(problem for name, problem in refused.items() if name in selected)
     return Failure(problems) if problems else Success(on_spark(whole))
 
 

@@ -70,6 +70,11 @@ def validate_plan(
         if live:
             rehearsal = rehearse(manifest, manifest.nodes, workspace.directory, live)
             found += rehearsal.problems
+    if manifest.engine.backend == "spark" and not has_errors(found):
+        from pz_pure.spark.planning import translations
+
+        columns = rehearse(manifest, manifest.nodes, workspace.directory, describe=manifest.nodes).columns
+        found += translations(manifest, columns)[1].values()
     if has_errors(found):
         return Failure(in_order(found))
     pipelines = sum(isinstance(node.work, Pipeline) for node in manifest.nodes.values())

@@ -71,6 +71,15 @@ def _started(task: Callable[[], T]) -> Future[T]:
     return future
 
 
+def _hush() -> None:
+    """These loggers would print a failed query, past the masking."""
+    warnings.filterwarnings("ignore", module=r"pyspark\b")
+    from pyspark.logger import PySparkLogger
+
+    for name in ("SQLQueryContextLogger", "DataFrameQueryContextLogger"):
+        PySparkLogger.getLogger(name).disabled = True
+
+
 def _retrying(session: Any, times: int) -> None:
     """Left alone, the client tries a dead server for ten minutes."""
     from pyspark.sql.connect.client.retries import DefaultPolicy
@@ -104,11 +113,8 @@ class Link:
     def _driver(self) -> Spark:
         """A program that has a SparkContext keeps it, and lends it to the run."""
         from pyspark import SparkContext
-        from pyspark.logger import PySparkLogger
         from pyspark.sql import Observation, SparkSession, functions
 
-        for name in ("SQLQueryContextLogger", "DataFrameQueryContextLogger"):
-            PySparkLogger.getLogger(name).disabled = True  # It would print a failed query, past the masking.
         builder = SparkSession.builder
         if not (lent := SparkContext._active_spark_context):
             settings = _DRIVER | (_LOOPBACK if self._address.is_local else {})
@@ -122,8 +128,8 @@ class Link:
         return Spark(session, functions.expr, Observation)
 
     def _start(self) -> Spark:
-        warnings.filterwarnings("ignore", module=r"pyspark\b")
         try:
+            _hush()
             spark = self._remote(self._address.remote) if self._address.remote else self._driver()
         except Exception as error:
             raise self._unreachable(error) from None

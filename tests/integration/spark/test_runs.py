@@ -26,7 +26,7 @@ def test_the_sample_template(sample, twins):
     assert not through_pz(spark.ok()) and outputs(both.spark) == outputs(both.duck) != {}
     assert staged(spark, "stg_orders") == staged(duck, "stg_orders")
     for verb in (("preview", "order_totals"), ("staging", "query", "--sql", "from staging.order_totals order by 1")):
-        assert "paid" in both.spark.pz(*verb).stdout
+        assert "paid" in both.spark.pz(*verb, "--run", "latest").stdout
 
 
 def test_a_master_runs_it_too(sample, tmp_path):
@@ -76,7 +76,7 @@ def test_checks_gate_and_quarantine_alike(project, twins):
         "not_null: [id]",
         "unique: [id]",
         "accepted_values: {column: status, values: [new]}",
-        "accepted_values: {column: id, values: [1, 5]}",
+        "accepted_values: {column: id, values: [1, 5.5]}",
         "row_count: {max: 2}",
         "freshness: {column: day, max_age: 1d}",
         "custom_sql: {name: small, sql: 'select id from staging.t where id > 4'}",

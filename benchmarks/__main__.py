@@ -20,6 +20,7 @@ from benchmarks import (
     review,
     scale,
     shapes,
+    spark,
     tables,
     tpch,
     transfers,
@@ -32,7 +33,7 @@ from benchmarks.report import Result, Timing
 
 _MODULES = (projects, tpch, shapes, transfers, tables, objects, api, mixed, recovery, review)
 JOBS = {name: job for module in _MODULES for name, job in module.JOBS.items()}
-_TABLES = {"scale": scale.table, "memory": memory.table, "cdc": capture.table, "hosting": hosting.table}
+_TABLES = {"scale": scale.table, "memory": memory.table, "cdc": capture.table, "hosting": hosting.table, "spark": spark.table}
 _PACKAGES = {"dbt": "dbt-core", "sling": SLING}
 
 
@@ -54,7 +55,7 @@ def _load(file: Path) -> Result:
 def main(*jobs: str, runs: int = 5, work: str = str(Path(__file__).with_name(".work"))) -> None:
     """Time pz beside its peers, and print the latest result of every job that has run.
 
-    :param jobs: the jobs to run, or else all; or only one of the tables scale, memory, cdc and hosting
+    :param jobs: the jobs to run, or else all; or only one of the tables scale, memory, cdc, hosting and spark
     :param runs: how many runs each median is of
     :param work: where environments, data, outputs and the chart go
     """

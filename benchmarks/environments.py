@@ -16,6 +16,7 @@ PEERS = {
     "sling": [SLING],
     "sqlmesh": ["sqlmesh"],
 }
+_EXTRAS = {"pz": "postgres,mysql,http,s3,mcp", "spark": "spark"}
 NO_TELEMETRY = {"DO_NOT_TRACK": "1", "DBT_SEND_ANONYMOUS_USAGE_STATS": "false", "RUNTIME__DLTHUB_TELEMETRY": "false"}
 NO_TELEMETRY |= {"SLING_DISABLE_TELEMETRY": "true", "AWS_EC2_METADATA_DISABLED": "true"}
 NO_TELEMETRY |= {"SQLMESH__DISABLE_ANONYMIZED_ANALYTICS": "true"}
@@ -27,7 +28,7 @@ def install(tool: str, work: Path) -> Path:
     pip = [str(home / "bin/python"), "-m", "pip", "install", "--quiet"]
     if not (home / "ready").exists():
         subprocess.run([sys.executable, "-m", "venv", "--clear", home], check=True)
-        subprocess.run([*pip, *PEERS.get(tool, [f"{CHECKOUT}[postgres,mysql,http,s3,mcp]"])], check=True)
+        subprocess.run([*pip, *PEERS.get(tool, [f"{CHECKOUT}[{_EXTRAS.get(tool)}]"])], check=True)
         for binary in home.glob(f"lib/*/site-packages/*/bin/{SLING}"):
             binary.chmod(0o755)
             (home / "bin/sling").symlink_to(binary)

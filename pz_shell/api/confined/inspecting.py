@@ -53,7 +53,10 @@ def compile(workspace: Workspace) -> Result[Manifest, Problems]:
 
 
 def plan(workspace: Workspace) -> Result[Plan, Problems]:
-    return compile(workspace).bind(plan_of)
+    from pz_pure.spark.planning import on_spark
+
+    whole = compile(workspace).bind(plan_of)
+    return whole.map(lambda own: on_spark(own) if own.manifest.engine.backend == "spark" else own)
 
 
 def lineage(workspace: Workspace, node: str | None, column: str | None) -> Result[Traced, Problems]:

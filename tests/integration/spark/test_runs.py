@@ -58,7 +58,8 @@ def test_the_incremental_template(tmp_path, twins):
     assert spark.nodes["order_changes"].work.rows == 0 and both.spark.watermark("raw.orders").startswith("2026-09-09")
 
 
-def test_tpch(project, twins, monkeypatch):
+def test_tpch(tmp_path, twins, monkeypatch):
+    project = Project(tmp_path / "tpch")
     monkeypatch.setattr(landing, "LARGE_BYTES", 2**18)
     tables(project / "data", 0.01)
     for name, sql in queries(lambda table: f"<source('raw', '{table}', format: 'parquet')>").items():

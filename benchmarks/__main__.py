@@ -33,7 +33,13 @@ from benchmarks.report import Result, Timing
 
 _MODULES = (projects, tpch, shapes, transfers, tables, objects, api, mixed, recovery, review)
 JOBS = {name: job for module in _MODULES for name, job in module.JOBS.items()}
-_TABLES = {"scale": scale.table, "memory": memory.table, "cdc": capture.table, "hosting": hosting.table, "spark": spark.table}
+_TABLES = {
+    "scale": scale.table,
+    "memory": memory.table,
+    "cdc": capture.table,
+    "hosting": hosting.table,
+    "spark": spark.table,
+}
 _PACKAGES = {"dbt": "dbt-core", "sling": SLING}
 
 

@@ -223,7 +223,7 @@ class Extraction:
         return tuple((column.name, str(column.type)) for column in self._job.staging.columns(f"FROM {self._table}"))
 
     def _empty_among(self, names: Sequence[str]) -> list[str]:
-        counts = ", ".join(f"count({identifier(name)})" for name in names)
+        counts = ", ".join(f"count({identifier(name)}) AS n{at}" for at, name in enumerate(names))
         staging = self._job.staging
         (found,) = staging.rows(staging.computed(f"SELECT {counts} FROM {self._table}")) if names else [()]
         return [name for name, count in zip(names, found, strict=True) if not count]

@@ -30,6 +30,11 @@ def test_the_samples_artifacts(sample):
         expect(EXPECTED / "sample" / name, (sample / ".pz/target" / name).read_bytes().decode())
 
 
+def test_the_samples_plan_for_spark(sample):
+    expect(EXPECTED / "spark/plan.txt", sample.pz("plan", "--backend", "spark").stdout)
+    expect(EXPECTED / "spark/order_totals.sql", (sample / ".pz/target/spark/order_totals.sql").read_text())
+
+
 def test_the_incremental_templates_artifacts(tmp_path):
     project = Project.from_template(tmp_path / "demo", "incremental")
     expect(EXPECTED / "incremental/plan.txt", project.pz("plan").stdout)

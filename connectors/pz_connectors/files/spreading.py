@@ -9,9 +9,10 @@ from pathlib import Path
 
 from pz_connectors.abi import Cluster, ConnectorError, Context, ReadRequest, Scan, identity_of
 from pz_connectors.files.binding import Wanted
-from pz_connectors.files.delimited import HEAD_LINES, CsvReader
+from pz_connectors.files.csv_rows import BundleReader, CsvReader
+from pz_connectors.files.delimited import HEAD_LINES
 from pz_connectors.files.evidence import Evidence
-from pz_connectors.files.json_files import JsonReader
+from pz_connectors.files.json_rows import JsonReader
 from pz_connectors.files.options import is_packed
 from pz_connectors.files.parquet import ParquetReader
 from pz_connectors.files.scanning import first_scan
@@ -45,8 +46,9 @@ def spread(
         if doubtful := next((column.name for column in columns if not column.can_guess), None):
             raise _Unusual(f"how to read column '{doubtful}' depends on all its values")
         layouts: dict[Layout, list[DataFile]] = {}
+        whole = {file.key: file for file in files}
         for number, table in enumerate(tables):
-            layouts.setdefault(_layout(table, number, columns, added), []).append(table.file)
+            layouts.setdefault(_layout(table, number, columns, added), []).append(whole[table.file.key])
         if reason := next(filter(None, map(obstacle, layouts)), None):
             raise _Unusual(reason)
         if kind == "parquet":
@@ -56,10 +58,10 @@ def spread(
         cluster.decline(str(unusual))
         return None
     except ConnectorError:
-        cluster.decline("the start of a file is not as it should be")
+        cluster.decline("the files are not laid out plainly")
         return None
     groups = [
-        FileGroup(layout, tuple(f.identity for f in alike if f.identity), tuple(f.key for f in alike))
+        FileGroup(layout, tuple(identity_of(f.path) for f in alike), tuple(f.key for f in alike))
         for layout, alike in layouts.items()
     ]
     scan = cluster.read(groups, own)
@@ -87,7 +89,8 @@ def _first_line(path: Path) -> str:
 
 
 def _layout(table: Table, number: int, columns: Sequence[Evidence], added: str | None) -> Layout:
-    reader, cells = table.reader, tuple(_cell(column, number) for column in columns)
+    reader = table.reader.each if isinstance(table.reader, BundleReader) else table.reader
+    cells = tuple(_cell(column, number) for column in columns)
     fields = tuple(Column(field.name, field.type) for field in reader.fields)
     if isinstance(reader, ParquetReader) and not reader.split:
         return Layout("parquet", fields, cells, added)

@@ -91,10 +91,15 @@ class SparkSession(DuckSession):
     def _relations(self, sql: str) -> dict[str, Relation]:
         """Of the tables that the query names. One that only DuckDB has is copied out."""
         known = self.shelf.relations
-        for name in named_tables(sql) - known.keys():
-            self.shelf.kept.add((copy := self._store_here(f"FROM {staged(name)}")).folder)
-            known.setdefault(name, self.shelf.relation(copy))
-        return {name: known[name] for name in sorted(named_tables(sql))}
+        for name in named_tables(sql):
+            if name not in known and self._is_table(name):
+                self.shelf.kept.add((copy := self._store_here(f"FROM {staged(name)}")).folder)
+                known.setdefault(name, self.shelf.relation(copy))
+        return {name: known[name] for name in sorted(named_tables(sql)) if name in known}
+
+    def _is_table(self, name: str) -> bool:
+        """`staging` may also be an alias in the query."""
+        return bool(self.rows(f"FROM (SHOW TABLES FROM staging) WHERE lower(name) = {literal(name)}"))
 
     def store(self, frame: Callable[[Spark], Any], columns: tuple[Column, ...], ordered: bool = False) -> Stored:
         """The executors write the frame's rows, and pz counts them again to see that it has all the files."""
@@ -126,7 +131,7 @@ class SparkSession(DuckSession):
     def _store_there(self, sql: str) -> Stored | None:
         """None if DuckDB should run it after all."""
         named, authored = named_tables(sql), sql == self._authored
-        if not authored and not (named and named <= self.shelf.relations.keys()):
+        if not authored and not (named and all(name in self.shelf.relations for name in named)):
             return None
         if (whole := None if authored else self.whole(sql)) and whole.stored:
             return whole.stored

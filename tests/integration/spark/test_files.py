@@ -2,7 +2,15 @@
 
 import gzip
 
+import duckdb
+import pyarrow as pa
+import pytest
+
+from pz_pure.columns.from_text import from_plain_text
+from pz_pure.columns.types import Column, parse_type
+from pz_pure.spark.reading import Cell, FileGroup, Layout, text_steps
 from pz_pure.sqltext import literal
+from pz_shell.workbench.spark.shelf import entry_of, parts_of
 from tests.support import query
 from tests.twins import outputs, pipelines, staged, through_pz
 
@@ -40,6 +48,7 @@ def test_executors_read_plain_files(project, twins):
             {"a.csv": "id,qty,price\n1,2,3\n", "b:c.csv": " PRICE ,id,qty,more\n30,10,20,x\n"},
             "file_column: 'file', columns: {id: 'int', qty: 'int', price: 'int', file: 'varchar'}",
         ),
+        "many": ({f"{n}.csv": f"id,n\n{n},1\n" for n in range(20)}, "file_column: 'file'"),
         "records": (
             {
                 "a.json": '{"n": 1, "f": 2.5, "s": "[\\"a\\u00e9\\ud83d\\ude42\\n\\\\", "b": true, "day": "2026-01-01"}\n\n{"s":"", "n":null}\n'
@@ -87,12 +96,13 @@ def test_an_infinite_time_is_refused(project, sparking):
 
 
 def test_executors_write_what_duckdb_writes(project, twins):
-    rows = "select * from <ref('t')> order by i desc"
+    rows = "select * replace (coalesce(day, date '2026-01-01') as day) from <ref('t')> order by i desc"
     sinks = {
         "a": "format: 'csv'",
         "b": "path: 'b.tsv.gz'",
         "c": "format: 'json'",
         "d": "partition_by: ['b', 's']",
+        "f": "path: 'f/{yyyy}/{MM}/', partition_by: ['day']",
         "e": "format: 'json', layout: 'array'",
     }
     project.write({"data/e.csv": TYPED, **pipelines(t=f"select * from <source('raw', 'e', {TYPES})>")})
@@ -112,7 +122,53 @@ def test_executors_write_what_duckdb_writes(project, twins):
     )
     _, spark = both.run()
     assert through_pz(spark.ok()).keys() == {"lake.e", "lake.nulls"}
+    assert len(parts_of(entry_of(spark.staging.with_name("shared"), "many"))) > 1
     ours, theirs = outputs(both.spark), outputs(both.duck)
     assert ours.keys() == theirs.keys()
     for name in ours:
         assert ours[name] == theirs[name], name
+
+
+SPELLINGS = [
+    *("0", "-0", "7", "+7", "007", "1e3", "1_0", " 7", "7 ", "2.6", "2.", ".5", "1.239", "-0.00", "1,5", "127", "128"),
+    *("9999.99", "10000", "9223372036854775807", "9223372036854775808", "0.1", "0.30000000000000004", "1e400"),
+    *(
+        "0.30000000000000001",
+        "9007199254740993",
+        "1d",
+        "0x10",
+        "nan",
+        "\u0663",
+        "true",
+        "FALSE",
+        "t",
+        "yes",
+        "tr\u00fce",
+    ),
+    *("2026-02-28", "2026-02-30", "2026-2-3", "0000-01-01", "2026", "2026-02-28 x", "infinity", "epoch", "today"),
+    *(f"2026-02-28{clock}" for clock in ("T10:00:00", " 24:00:00", " 23:59:60", " 10:00", " 10:00:00.1234567")),
+    *(f"1582-10-10 10:00:00.5{zone}" for zone in ("", "Z", "+02", "-00:30", "+19:00", "+02:60", " UTC", " CET")),
+]
+
+
+@pytest.mark.parametrize(
+    "kind",
+    ["tinyint", "bigint", "decimal(6,2)", "decimal(6,0)", "double", "boolean", "date", "timestamp", "timestamptz"],
+)
+def test_a_value_that_executors_take_is_the_value_that_duckdb_reads(spark, kind):
+    column = Column("v", parse_type(kind))
+    steps, _ = text_steps(FileGroup(Layout("csv", (column,), (Cell(column, 0),), None, "|", "v"), (), ()))
+    lines = spark.createDataFrame(pa.table({"line": SPELLINGS, "file": SPELLINGS}))
+    for items in steps[1:]:
+        lines = lines.selectExpr(*items)
+    taken = lines.where("NOT odd").select("file", "v0").toArrow()
+    theirs = from_plain_text("file", f"TRY_CAST(file AS {column.type})", column.type, False, lambda _: "NULL")
+    with duckdb.connect() as connection:
+        connection.execute("SET TimeZone = 'UTC'")
+        connection.register("taken", taken)
+        assert (
+            len(taken)
+            and not connection.sql(
+                f"SELECT file FROM taken WHERE v0::VARCHAR IS DISTINCT FROM ({theirs})::VARCHAR"
+            ).fetchall()
+        )

@@ -150,6 +150,18 @@ def test_postgres_is_read_captured_and_merged_into(project, sparking, postgres):
         postgres("SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots")
 
 
+def test_types_that_spark_lacks_are_staged_whole_and_refused_only_if_used(project, sparking, duckdb):
+    duckdb(
+        "CREATE TABLE e AS SELECT 1::UTINYINT AS id, TIME '10:00:00.5' AS t, INTERVAL '1 month 2 microseconds' AS i,"
+        " TIMESTAMP_NS '2026-01-01 00:00:00.123456789' AS ns, 'b'::ENUM('b', 'a') AS e, [TIME '01:00'] AS l, '{\"a\":  1}'::JSON AS j"
+    )
+    project.write(pipelines(t="select id, j from <source('db', 'e')>", u="select * from <source('db', 'e')>"))
+    before = project.append("connections.yml", duckdb.yaml()).run()
+    run = sparking(project).run()
+    assert "PZ0801" in run.error() and "pipelines/u.sql" in run.error()
+    assert staged(run, "src_db__e") == staged(before, "src_db__e") and staged(run, "t") == staged(before, "t")
+
+
 def test_ctrl_c_cancels_the_spark_job(project, sparking, spark, tmp_path):
     (project / "data").mkdir()
     for name, rows in (("many", 5_000_000), ("few", 200)):

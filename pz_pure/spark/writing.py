@@ -4,12 +4,13 @@ from collections.abc import Mapping, Sequence
 from json import dumps
 from typing import NamedTuple
 
-from pz_pure.columns.types import NUMBERS, Column
+from pz_pure.columns.types import NUMBERS, Column, DataType
 from pz_pure.options import Options
 from pz_pure.spark.carrying import is_native, text_literal
 from pz_pure.spark.types import quoted
-from pz_pure.sqltext import meaning
+from pz_pure.sqltext import identifier, meaning
 
+_BARE = NUMBERS | {"BOOLEAN"}
 _CSV = {"header": "true", "escape": '"', "emptyValue": '""', "nullValue": ""}
 _CSV |= {"ignoreLeadingWhiteSpace": "false", "ignoreTrailingWhiteSpace": "false"}
 
@@ -49,20 +50,27 @@ def obstacle(encoding: Encoding, columns: Sequence[Column]) -> str | None:
     return None
 
 
-def _text(column: Column) -> str:
-    return f"string({quoted(column.name)})" + " || '+00'" * (column.type.name == "TIMESTAMPTZ")
+def duck_items(encoding: Encoding, columns: Sequence[Column]) -> list[str]:
+    """For the translator, which knows how DuckDB spells each value. JSON has spellings of its own for numbers."""
+
+    def item(name: str, type: DataType) -> str:
+        as_text = encoding.format == "csv" or (encoding.format == "text" and type.name not in _BARE)
+        return f"{identifier(name)}{'::VARCHAR' * as_text} AS {identifier(name)}"
+
+    return [item(*column) for column in columns]
 
 
 def _json(column: Column) -> str:
-    value = _text(column)
-    if column.type.name not in (*NUMBERS, "BOOLEAN"):
+    value = f"string({quoted(column.name)})"
+    if column.type.name not in _BARE:
         value = f"btrim(to_json(array({value})), '[]')"
     return f"coalesce({value}, 'null')"
 
 
-def items_for(encoding: Encoding, columns: Sequence[Column]) -> list[str]:
+def spark_items(encoding: Encoding, columns: Sequence[Column]) -> list[str]:
+    """What Spark's writer gets, from the result of `duck_items`."""
     if encoding.format == "text":
         keys = ("{,"[n > 0] + dumps(column.name, ensure_ascii=False) + ":" for n, column in enumerate(columns))
         pairs = (f"{text_literal(key)}, {_json(column)}" for key, column in zip(keys, columns, strict=True))
         return [f"concat({', '.join(pairs)}, '}}') AS value"]
-    return [f"{_text(c)} AS {quoted(c.name)}" if encoding.format == "csv" else quoted(c.name) for c in columns]
+    return [quoted(column.name) for column in columns]

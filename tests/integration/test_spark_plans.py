@@ -89,6 +89,12 @@ def test_a_run_on_duckdb_imports_nothing_of_spark(sample):
     assert "duckdb" in modules and "spark" not in modules and "spreading" not in modules
 
 
+def test_staging_that_cannot_be_made_is_named(project):
+    pytest.importorskip("pyspark")
+    project.engine("backend: spark, spark: {staging: project.yml}").write(pipelines(t="select 1 as n"))
+    assert "PZ0803" in project.pz("run", code=3).stderr
+
+
 def test_a_sweep_follows_no_link_but_to_the_runs_own_folder(tmp_path):
     (run := tmp_path / "run1").mkdir()
     for name, followed in (("pz-run1", True), ("pz-run2", False), ("home", False)):

@@ -66,7 +66,8 @@ def write_pieces(
 
     columns = [_partition_column(name, query.columns) for name in request.write.partition_by]
     dated = bool(columns and TOKEN.search(target.folder))
-    keys = [_dated_folder(columns[0], target.folder)] if dated else [f"{identifier(c.name)}::VARCHAR" for c in columns]
+    keys = [f"{identifier(column.name)}::VARCHAR" for column in columns]
+    keys = [_dated_folder(columns[0], target.folder, context.cluster is not None)] if dated else keys
 
     def folder_of(values: Sequence[str | None]) -> str:
         return str(values[0]) if dated else _keyed_folder(target.folder, columns, values) if values else target.folder
@@ -107,13 +108,15 @@ def _partition_column(name: str, columns: Sequence[Column]) -> Column:
     return column
 
 
-def _dated_folder(column: Column, folder: str) -> str:
+def _dated_folder(column: Column, folder: str, finite: bool) -> str:
+    """On a cluster every time is `finite`."""
     if column.type.name not in MOMENTS:
         message = f"column '{column.name}' is {column.type}, but date tokens need a date or a timestamp"
         raise ConnectorError(Code.BAD_PARTITION_BY, message, "cast it in the pipeline")
     name, pattern = identifier(column.name), TOKEN.sub(lambda token: DATE_TOKENS[token[1]], folder.replace("%", "%%"))
     undated = literal(f"{Code.BAD_PARTITION_BY} column '{column.name}' holds NULL or infinity, so a row has no folder")
-    return f"CASE WHEN isfinite({name}) THEN strftime({name}, {literal(pattern)}) ELSE error({undated}) END"
+    known = f"{name} IS NOT NULL" if finite else f"isfinite({name})"
+    return f"CASE WHEN {known} THEN strftime({name}, {literal(pattern)}) ELSE error({undated}) END"
 
 
 def _keyed_folder(folder: str, columns: Sequence[Column], values: Sequence[str | None]) -> str:

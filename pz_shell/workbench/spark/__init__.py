@@ -7,6 +7,7 @@ from pathlib import Path
 
 from returns.result import Failure
 
+from pz_connectors.abi import ConnectorError
 from pz_pure.codes import Code
 from pz_pure.plan.plan import Plan
 from pz_pure.problems import Problem, Problems
@@ -33,5 +34,11 @@ def on_spark(plan: Plan, project: Path, environ: Mapping[str, str], local: DuckW
     address = address_of(plan.manifest.engine.spark, environ).unwrap()
     folder = Path(os.path.abspath(project / os.path.expanduser(address.staging))) / shared_name(run.name)
     (run / SHARED).symlink_to(folder)
-    folder.mkdir(parents=True)
+    try:
+        folder.mkdir(parents=True)
+    except OSError as error:
+        (run / SHARED).unlink()
+        local.close()
+        message = address.mask(f"no folder can be made in {folder.parent}: {error.strerror}")
+        raise ConnectorError(Code.STAGING_NOT_SHARED, message, "correct `engine.spark.staging`") from None
     return SparkWorkbench(plan, local, Link(address, folder), folder)

@@ -129,7 +129,9 @@ class Executors:
             with suppress(OSError):
                 folder.mkdir()
                 os.link(parts[0], folder / "part")
-                return [((), partial(_move, folder / "part", stored.rows))]
+                if parts[0].stat().st_nlink == 2:  # Two outputs must not be one file.
+                    return [((), partial(_move, folder / "part", stored.rows))]
+            shutil.rmtree(folder, ignore_errors=True)
         numbered = Relation(
             self._shelf.fresh_name(),
             (*stored.columns, Column(_FILE, VARCHAR), Column(_ROW, BIGINT)),
@@ -139,10 +141,9 @@ class Executors:
             ),
         )
         names = [f"pz:key{at}" for at in range(len(keys))]
-        items = ", ".join(f"{key} AS {identifier(name)}" for key, name in zip(keys, names, strict=True))
-        rows = (
-            self._session.frame_of(f"SELECT *, {items} FROM {staged('t')}", {"t": numbered}) if keys else numbered.frame
-        )
+        items = [*writing.duck_items(encoding, stored.columns), identifier(_FILE), identifier(_ROW)]
+        items += (f"{key} AS {identifier(name)}" for key, name in zip(keys, names, strict=True))
+        rows = self._session.frame_of(f"SELECT {', '.join(items)} FROM {staged('t')}", {"t": numbered})
         if isinstance(rows, Untranslatable):
             return f"Spark cannot give the same result for {rows.construct}"
         counts = self._session.on_spark(partial(_written, rows, stored, encoding, names, folder))
@@ -160,7 +161,7 @@ def _written(
     rows: Callable[[Spark], Any], stored: Stored, encoding: Encoding, keys: Sequence[str], folder: Path, spark: Spark
 ) -> list[tuple[str, Sequence[str | None], int]]:
     """Each partition's digest, keys and rows."""
-    frame, items = rows(spark), writing.items_for(encoding, stored.columns)
+    frame, items = rows(spark), writing.spark_items(encoding, stored.columns)
     order = [spark.expr(quoted(name)) for name in (_FILE, _ROW)] * stored.ordered
     counts: list[tuple[str, Sequence[str | None], int]] = [("", (), stored.rows)]
     if keys:
@@ -175,7 +176,7 @@ def _written(
     else:
         frame = frame.coalesce(1).sortWithinPartitions(*order) if order else frame.coalesce(1)
     frame, tally = spark.counting(frame.selectExpr(*items), "true")
-    writer = frame.write.mode("append").format(encoding.format).options(**encoding.options)
+    writer = frame.write.format(encoding.format).options(**encoding.options)
     (writer.partitionBy(_PART) if keys else writer).save(for_writing(folder))
     if tally() != [stored.rows]:
         raise ConnectorError(Code.STAGING_NOT_SHARED, "the executors did not find all the staged rows", NOT_SHARED)

@@ -2,7 +2,6 @@
 
 import json
 import signal
-import time
 
 import pytest
 
@@ -120,6 +119,7 @@ def test_a_retry_reuses_what_was_staged_and_a_sweep_removes_it(project, spark_ur
     run = project.retry().ok()
     assert run.nodes["src_raw__e"].work.provenance == "reused" and not through_pz(run)
     assert project.written("first") == project.written("second") == [1, 2] and len(folders(project)) == 2
+    assert len({file.stat().st_ino for file in project.path.glob("out/*/*.parquet")}) == 2
     project.pz("clean")
     assert folders(project) == [f"pz-{run.outcome.run_id}"] and run.rows("src_raw__e") == [("1",), ("2",)]
 
@@ -169,7 +169,7 @@ def test_ctrl_c_cancels_the_spark_job(project, sparking, spark, tmp_path):
             f"COPY (SELECT range // 1000 AS n FROM range({rows})) TO {literal(str(project / f'data/{name}.parquet'))}"
         )
     many, few = (f"<source('raw', '{name}', format: 'parquet')>" for name in ("many", "few"))
-    endless = f"select max(md5(md5(md5(a.n::varchar || b.n::varchar)))) from {many} a, {few} b"
+    endless = f"select a.n from {many} a, {few} b where md5(md5(md5(a.n::varchar || b.n::varchar))) < '0001'"
     sparking(project).write(pipelines(t=endless))
 
     def executors_free():
@@ -179,8 +179,7 @@ def test_ctrl_c_cancels_the_spark_job(project, sparking, spark, tmp_path):
     with project.start("run") as process:
         try:
             wait_for(lambda: len(list(tmp_path.glob("shared/*/table-*"))) == 2, 120)
-            assert process.poll() is None
-            time.sleep(3)  # The job is planned and under way; if it is not yet, the test only proves less.
+            wait_for(lambda: list(tmp_path.glob("shared/*/*/_temporary/*/_temporary/attempt_*")), 120)
             process.send_signal(signal.SIGINT)
             assert process.wait(60) == 3
         finally:

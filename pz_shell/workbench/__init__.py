@@ -1,1 +1,1 @@
-"""Where SQL runs: a Protocol and its DuckDB implementation."""
+"""Where SQL runs: a Protocol and its implementations on DuckDB and on Spark."""

@@ -8,6 +8,7 @@ import os
 import shutil
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -212,8 +213,11 @@ class SparkSession(DuckSession):
             self.litter.append(relation.stored.folder)
 
     def remove(self, name: str, test: str) -> int:
-        before = self.count(name)
-        return before - self.create_table(name, f"SELECT * FROM {staged(name)} AS checked WHERE ({test}) IS NOT TRUE")
+        """Spark would shuffle the rows of a pipeline that has put them in order."""
+        sql, old = f"SELECT * FROM {staged(name)} AS checked WHERE ({test}) IS NOT TRUE", self.shelf.relations[name.lower()].stored
+        assert old
+        new = replace(self._store_here(sql), ordered=True) if old.ordered else self._store_there(sql) or self._store_here(sql)
+        return old.rows - self._keep(name, new)
 
     def computed(self, sql: str) -> str:
         return f"FROM {self.temporary(self.shelf.relation(stored))}" if (stored := self._store_there(sql)) else sql

@@ -89,7 +89,7 @@ def test_checks_gate_and_quarantine_alike(project, twins):
     project.write({"pipelines/configs/u.yml": sieve}).write(
         pipelines(
             t="INSERT INTO <sink('lake', 'gated')> select * from <source('raw', 'e')>",
-            u="INSERT INTO <sink('lake', 'sifted')> select id from <source('raw', 'e')>",
+            u="INSERT INTO <sink('lake', 'sifted')> select id from <source('raw', 'e')> order by id",
             v="INSERT INTO <sink('lake', 'bad')> select line, record from <rejects('raw', 'f')>",
             w="select * from <source('raw', 'f', columns: {id: 'int'}, on_error: 'quarantine')>",
         )

@@ -214,9 +214,16 @@ class SparkSession(DuckSession):
 
     def remove(self, name: str, test: str) -> int:
         """Spark would shuffle the rows of a pipeline that has put them in order."""
-        sql, old = f"SELECT * FROM {staged(name)} AS checked WHERE ({test}) IS NOT TRUE", self.shelf.relations[name.lower()].stored
+        sql, old = (
+            f"SELECT * FROM {staged(name)} AS checked WHERE ({test}) IS NOT TRUE",
+            self.shelf.relations[name.lower()].stored,
+        )
         assert old
-        new = replace(self._store_here(sql), ordered=True) if old.ordered else self._store_there(sql) or self._store_here(sql)
+        new = (
+            replace(self._store_here(sql), ordered=True)
+            if old.ordered
+            else self._store_there(sql) or self._store_here(sql)
+        )
         return old.rows - self._keep(name, new)
 
     def computed(self, sql: str) -> str:

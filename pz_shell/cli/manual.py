@@ -11,6 +11,7 @@ FLAGS = {
     "quiet": ("--quiet", "print only failures"),
     "log_sql": ("--log-sql", "with --log-format json, an event with the SQL of each pipeline and custom check"),
     "state_url": ("--state-url URL", "keep the state on this HTTP server, whatever `state:` says"),
+    "backend": ("--backend duckdb|spark", "where pipelines and checks run, whatever `engine.backend` says"),
     "vars": ("--vars JSON", "a JSON object whose values override `vars:`"),
     "select": (
         "--select EXPR",
@@ -89,7 +90,10 @@ _REJECTS = {
     "limit": ("--limit N", "the entries to list (default: all), or a node's rows to show (default: 50)"),
 }
 _OWN_FLAGS = {"diff": _DIFF, "rejects": _REJECTS, "preview": _LOOKING, "staging query": _LOOKING}
-_OWN_FLAGS["mcp init"] = {"all": ("--all", "every client")}
+_OWN_FLAGS["mcp init"] = {
+    "all": ("--all", "every client"),
+    "env": ("--env NAME", "have the server use this environment"),
+}
 _POSITIONAL = {"names": "[NAME...]", "name": "[NAME]", "key": "KEY", "only": "[KEY]", "keys": "[KEY...]"}
 _POSITIONAL |= {"packages": "[PACKAGE...]", "target": "TARGET", "node": "NODE", "around": "[NODE]"}
 _POSITIONAL |= {"shell": "bash|zsh|fish", "clients": "[CLIENT...]"}

@@ -3,20 +3,21 @@
 So the used ones are looked at first, split into day and time. A column with nanoseconds is then built from those.
 """
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from pz_connectors.abi import ConnectorError, Context, SqlError
 from pz_connectors.files.binding import Wanted
 from pz_connectors.files.parquet import ParquetReader
-from pz_connectors.files.tables import Field, Table, blame
+from pz_connectors.files.tables import Cells, Field, Table, blame
 from pz_pure.codes import Code
 from pz_pure.columns.infer import Habits
 from pz_pure.columns.types import TIMESTAMP, VARCHAR, DataType
 from pz_pure.sqltext import identifier
 
+T = TypeVar("T")
 _NANOS = "((({0}).date - DATE '1970-01-01')::HUGEINT * 86400000000000 + epoch_ns(({0}).time))"
 _IS_FINE, _IS_FAR = "epoch_ns(({0}).time) % 1000 <> 0", f"abs({_NANOS}) >= {2**63 - 1}"
 _TIMESTAMP_NS = DataType("TIMESTAMP_NS")
@@ -77,6 +78,18 @@ def _values(reader: ParquetReader) -> dict[int, _Value]:
     return {at: value for at, value in values.items() if value.usual != value.split}
 
 
+def with_exact_text(reader: ParquetReader, read: Callable[[str, str], T]) -> T:
+    """`read` takes the form of INT96 values, and what to put after `SELECT *` to make each an exact text."""
+    named = (value._replace(sql=identifier(reader.fields[at].name)) for at, value in _values(reader).items())
+    items = ", ".join(f"{value.built(_BUILT[VARCHAR])} AS {value.sql}" for value in named)
+    try:
+        return read("struct", items and f" REPLACE ({items})")
+    except SqlError as error:
+        if _OUTSIDE_ITS_DAY not in str(error):
+            raise
+        return read("timestamp", "")
+
+
 class _ExactReader(NamedTuple):
     fields: tuple[Field, ...]
     habits: Habits
@@ -84,7 +97,7 @@ class _ExactReader(NamedTuple):
     leaves: tuple[tuple[int, DataType], ...]
     """For each used field that holds an INT96, the type that those take."""
 
-    def rows(self, paths: Sequence[Path], cells: Mapping[int, bool], numbered: bool) -> str:
+    def rows(self, paths: Sequence[Path], cells: Cells, numbered: bool) -> str:
         values, rows = _values(self.plain), self.plain.rows(paths, cells, numbered, "struct")
         items = ", ".join(f"{values[at].built(_BUILT[leaf])} AS c{at}" for at, leaf in self.leaves if at in cells)
         return f"SELECT * REPLACE ({items}) FROM ({rows})" if items else rows
@@ -101,7 +114,7 @@ class _Files(NamedTuple):
     def _first(self, what: str, tests: Sequence[str], int96_as: str, *paths: Path) -> dict[int, list[int | None]]:
         """By field and test, the least `file_index` or `ordinality` at which it passes."""
         items = (", ".join(f"min({what}) FILTER ({value.has(test)})" for test in tests) for value in self.used.values())
-        rows = self.reader.rows(paths, dict.fromkeys(self.used, False), what == "ordinality", int96_as)
+        rows = self.reader.rows(paths, dict.fromkeys(self.used, VARCHAR), what == "ordinality", int96_as)
         (found,) = self.context.sql.rows(f"SELECT {', '.join(f'[{item}]' for item in items)} FROM ({rows})")
         return dict(zip(self.used, found, strict=True))
 

@@ -4,11 +4,14 @@ import math
 from pathlib import Path
 
 import duckdb
+import pytest
 
 from pz_pure.columns.types import Column, reported_type
+from pz_pure.spark.carrying import carried_sql, spark_schema
 from pz_pure.spark.translate import translate
 from pz_pure.spark.types import spark_type
-from pz_pure.sqltext import identifier, literal
+from pz_pure.sqltext import literal, subquery
+from tests.expressions import edge_table
 
 
 def plain(value):
@@ -27,47 +30,57 @@ def rows_of(table):
     return [plain(row) for row in zip(*(column.to_pylist() for column in columns), strict=True)]
 
 
-class Engines:
-    def __init__(self, spark, folder):
-        self.spark, self.folder, self.tables = spark, folder, {}
-        self.duck = duckdb.connect(config={"threads": 1})
+class Tables:
+    """In DuckDB alone."""
+
+    def __init__(self, seed=0):
+        self.tables, self.duck = {}, duckdb.connect(config={"threads": 1})
         self.duck.execute("SET GLOBAL TimeZone = 'UTC'; CREATE SCHEMA staging")
+        for name, sql in {"edge": edge_table(seed), "orders": ORDERS, "customers": CUSTOMERS}.items():
+            self.add(name, sql)
 
     def add(self, name, sql):
         self.duck.execute(f"CREATE TABLE staging.{name} AS {sql}")
-        self.tables[name] = self.columns(f"staging.{name}")
-        wide = {"HUGEINT": "DECIMAL(38,0)", "UBIGINT": "DECIMAL(20,0)"}
-        listed = ", ".join(
-            f"{identifier(n)}::{wide.get(kind.name, kind)} AS {identifier(n)}" for n, kind in self.tables[name]
-        )
-        path = str(self.folder / f"{name}.parquet")
-        self.duck.execute(f"COPY (SELECT {listed} FROM staging.{name}) TO {literal(path)}")
-        self.spark.read.parquet(path).createOrReplaceTempView(f"engines_{name}")
+        self.tables[name] = self.columns(f"FROM staging.{name}")
 
-    def columns(self, table):
-        return tuple(
-            Column(name, reported_type(kind)) for name, kind, *_ in self.duck.execute(f"DESCRIBE {table}").fetchall()
-        )
+    def columns(self, sql):
+        found = self.duck.execute(f"DESCRIBE FROM {subquery(sql)}").fetchall()
+        return tuple(Column(name, reported_type(kind.replace('"NULL"', "INTEGER"))) for name, kind, *_ in found)
 
     def translate(self, sql):
-        return translate(sql, self.tables, lambda name: f"engines_{name}")
+        return translate(sql, self.tables, lambda name: f"test_{name}")
+
+    def translation(self, sql):
+        result = self.translate(sql)
+        return result.value_or(None) or pytest.fail(f"{sql}: {result.failure()}")
 
     def on_duckdb(self, sql):
-        self.duck.execute(f"CREATE OR REPLACE TABLE answer AS {sql}")
-        return self.columns("answer"), rows_of(self.duck.execute("FROM answer").to_arrow_table())
-
-    def on_spark(self, sql):
-        """The columns that the translation promises, which must be those that Spark gives."""
-        translation = self.translate(sql).alt(lambda refusal: AssertionError(refusal)).unwrap()
-        frame = self.spark.sql(translation.sql)
-        promised = [(name, spark_type(kind).replace("`", "").lower()) for name, kind in translation.columns]
-        assert [(name, kind.lower()) for name, kind in frame.dtypes] == promised
-        return translation.columns, rows_of(frame.toArrow())
+        return self.columns(sql), rows_of(self.duck.execute(sql).to_arrow_table())
 
     def failing_rows(self, expression):
         """The ids of the edge table's rows for which DuckDB raises."""
         found = self.duck.execute(f"SELECT id FROM staging.edge WHERE try([{expression}]) IS NULL ORDER BY id")
         return [row[0] for row in found.fetchall()]
+
+
+class Engines(Tables):
+    def __init__(self, spark, folder, seed=0):
+        self.spark, self.folder = spark, folder
+        super().__init__(seed)
+
+    def add(self, name, sql):
+        super().add(name, sql)
+        path = str(self.folder / f"{name}.parquet")
+        self.duck.execute(f"COPY ({carried_sql(f'FROM staging.{name}', self.tables[name])}) TO {literal(path)}")
+        self.spark.read.schema(spark_schema(self.tables[name])).parquet(path).createOrReplaceTempView(f"test_{name}")
+
+    def on_spark(self, sql):
+        """With the columns that the translation promises, which must be those that Spark gives."""
+        translation = self.translation(sql)
+        frame = self.spark.sql(translation.sql)
+        promised = [(name, spark_type(kind).replace("`", "").lower()) for name, kind in translation.columns]
+        assert [(name, kind.lower()) for name, kind in frame.dtypes] == promised
+        return translation.columns, rows_of(frame.toArrow())
 
 
 ORDERS = """FROM (VALUES

@@ -162,7 +162,7 @@ def _filled(form, dice, depth):
     return _SLOT.sub(part, form)
 
 
-def expressions(seed, depth):
+def expressions(seed, depth, kinds=tuple(FORMS)):
     """One of each form."""
     dice = random.Random(seed)
-    return [_filled(form, dice, depth) for forms in FORMS.values() for form in _split(forms)]
+    return [_filled(form, dice, depth) for kind in kinds for form in _split(FORMS[kind])]

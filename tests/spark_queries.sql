@@ -122,3 +122,7 @@ select columns(*)::varchar from (from (select tags, point, raw, x, tz, id from s
 select x, count(*) as n, max(y) as most, min(f) as least, sum(b) as total from staging.edge group by x order by x desc limit 20
 
 select a.id, b.id as other from staging.edge a join staging.edge b on a.x = b.y and a.id < 20 and a.dt <= b.tz
+
+select id, x in (0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 'nan') as listed, 9007199254740993::double::bigint as near from staging.edge
+
+select id, round(ln(x), 9) as a, round(log(y), 9) as b, round(log2(n), 9) as c, round(x ** n, 3) > 1 as d, round(exp(n), 6) as e, round(sin(n), 9) as f from staging.edge

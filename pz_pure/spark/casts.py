@@ -19,7 +19,7 @@ def cast(value: Value, to: DataType, lenient: bool = False) -> Value:
         return value._replace(literal=False)
     if value.type in (NULL, OPEN):
         return Value(f"CAST({value.sql} AS {target})", to)
-    if type(value.constant) is int and value.constant in RANGES.get(to.name, ()):
+    if value.type.name in RANGES and isinstance(value.constant, int) and value.constant in RANGES.get(to.name, ()):
         return integer(value.constant, to)
     converted = Value(_converted(value, to, lenient), to)
     return converted._replace(constant=value.constant) if to == DOUBLE and value.type.name in NUMBERS else converted

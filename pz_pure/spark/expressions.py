@@ -42,7 +42,8 @@ _CALLS: dict[type[exp.Expr], tuple[str, tuple[str, ...]]] = {
     exp.CurrentDate: ("today", ()),
     exp.CurrentTimestamp: ("now", ()),
 }
-_COMPARISONS = {exp.EQ: "=", exp.NEQ: "<>", exp.LT: "<", exp.LTE: "<=", exp.GT: ">", exp.GTE: ">="}
+_COMPARISONS: dict[type[exp.Expr], str] = {exp.EQ: "=", exp.NEQ: "<>"}
+_COMPARISONS |= {exp.LT: "<", exp.LTE: "<=", exp.GT: ">", exp.GTE: ">="}
 _MATCHES = (exp.Like, exp.ILike, exp.RegexpLike, exp.RegexpFullMatch, exp.StartsWith)
 _TESTS = (*_COMPARISONS, *_MATCHES, exp.NullSafeEQ, exp.NullSafeNEQ, exp.In, exp.Between, exp.Is)
 _LOOSE = (exp.DPipe, exp.BitwiseAnd, exp.BitwiseOr, exp.JSONExtractScalar)

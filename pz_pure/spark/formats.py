@@ -54,7 +54,8 @@ def _write(moment: Value, format: Value) -> Value:
 
 def _read(lenient: bool, value: Value, format: Value) -> Value:
     """A pattern finds the fields, since Java's parsers differ from DuckDB's on widths, blanks and case."""
-    pattern, groups = "", {}
+    pattern = ""
+    groups: dict[str, str] = {}
     for piece in _PIECES.findall(str(format.constant)):
         if piece[0] != "%":
             pattern += "".join(

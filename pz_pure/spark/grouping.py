@@ -11,7 +11,7 @@ from pz_pure.spark.refusals import Refused, only, shown
 from pz_pure.spark.scopes import Field, Gathered, occurrences, reads
 from pz_pure.spark.values import SELECT, Value
 
-_SETS = {exp.Rollup: "ROLLUP", exp.Cube: "CUBE", exp.GroupingSets: "GROUPING SETS"}
+_SETS: dict[type[exp.Expr], str] = {exp.Rollup: "ROLLUP", exp.Cube: "CUBE", exp.GroupingSets: "GROUPING SETS"}
 
 
 class Groups(NamedTuple):

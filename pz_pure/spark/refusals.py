@@ -5,6 +5,8 @@ from contextlib import contextmanager
 
 from sqlglot import ErrorLevel, exp
 
+from pz_pure.sqltext import tokens
+
 REWRITE = "rewrite it with what docs/spark-sql.md lists, or run this project on DuckDB"
 
 
@@ -25,8 +27,10 @@ def located(node: exp.Expr) -> Iterator[None]:
 
 
 def shown(node: exp.Expr) -> str:
-    text = " ".join(node.sql("duckdb", comments=False, unsupported_level=ErrorLevel.IGNORE).split())
-    return f"`{text[:60]}{'…' * (len(text) > 60)}`"
+    """Its first words. A long string is left out whole, since a secret that is cut short could not be masked."""
+    sql = node.sql("duckdb", comments=False, unsupported_level=ErrorLevel.IGNORE)
+    end = max((word.end for word in tokens(sql) if word.end <= 60), default=0)
+    return f"`{sql[:end]}{' …' * (end < len(sql))}`"
 
 
 def only(node: exp.Expr, *understood: str) -> None:

@@ -7,18 +7,19 @@ from typing import NamedTuple
 
 from sqlglot import exp
 
-from pz_pure.columns.types import Column, DataType
+from pz_pure.columns.types import Column
 from pz_pure.problems import suggest
 from pz_pure.spark.conditions import compare, condition
 from pz_pure.spark.expressions import expression
 from pz_pure.spark.functions import scalar
 from pz_pure.spark.naming import distinct_names
 from pz_pure.spark.nested import item_type
+from pz_pure.spark.parsing import bare
 from pz_pure.spark.refusals import Refused, located, only, shown
 from pz_pure.spark.scopes import Field, Query, Scope, reads
 from pz_pure.spark.subqueries import check_correlation
 from pz_pure.spark.types import quoted
-from pz_pure.spark.values import NULL, SELECT, Value
+from pz_pure.spark.values import SELECT, Value
 from pz_pure.sqltext import fold
 
 
@@ -62,7 +63,7 @@ def _listed(source: exp.Expr) -> exp.Expr | None:
     """The list whose elements are the rows of a table function."""
     if isinstance(source, exp.Unnest) and len(source.expressions) == 1:
         only(source, "expressions", "alias")
-        return source.args["expressions"][0]
+        return bare(source.expressions[0])
     call = source.args.get("this")
     if (
         isinstance(source, exp.Table)
@@ -72,11 +73,6 @@ def _listed(source: exp.Expr) -> exp.Expr | None:
         only(source, "this", "alias")
         return call
     return None
-
-
-def _read(sql: str, type: DataType) -> Value:
-    """A table holds a column of untyped NULLs as INT."""
-    return Value(f"IF({sql} IS NULL, NULL, NULL)" if type == NULL else sql, type)
 
 
 def _item(node: exp.Expr, scope: Scope, earlier: Relation) -> Relation:
@@ -98,7 +94,7 @@ def _item(node: exp.Expr, scope: Scope, earlier: Relation) -> Relation:
     name = alias.name if alias else source.name if isinstance(source, exp.Table) else "unnamed_subquery"
     spark = scope.statement.alias(name)
     fields = [
-        Field(fold(name), new.name, _read(f"{spark}.{quoted(old.name)}", old.type))
+        Field(fold(name), new.name, Value(f"{spark}.{quoted(old.name)}", old.type))
         for old, new in zip(query.columns, renamed(query.columns, alias), strict=True)
     ]
     lateral = bool(reads(query.sql, earlier.fields) or (listed and earlier.open))

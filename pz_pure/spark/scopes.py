@@ -37,7 +37,7 @@ def occurrences(texts: Sequence[str]) -> re.Pattern[str]:
 
 def reads(sql: str, fields: Sequence[Field]) -> Field | None:
     """One of the fields that the expression uses."""
-    present = {each.value.sql: each for each in fields if each.value.sql in sql}
+    present = {each.value.sql: each for each in fields if each.table and each.value.sql in sql}
     found = occurrences(list(present)).search(sql)
     return present[found[0]] if found else None
 

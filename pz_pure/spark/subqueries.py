@@ -52,7 +52,7 @@ def single(node: exp.Expr, scope: Scope) -> Value:
 def _only_filters(node: exp.Expr, *through: type[exp.Expr]) -> bool:
     """Whether NULL and false do the same there."""
     parent = node.parent
-    if isinstance(parent, (exp.Paren, exp.And, *through)):
+    if parent and isinstance(parent, (exp.Paren, exp.And, *through)):
         return _only_filters(parent, *through)
     return isinstance(parent, exp.Where | exp.Having) and isinstance(parent.parent, exp.Select)
 

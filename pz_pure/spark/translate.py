@@ -15,8 +15,8 @@ from pz_pure.spark.parsing import parse
 from pz_pure.spark.queries import query
 from pz_pure.spark.refusals import Refused, located, shown
 from pz_pure.spark.scopes import Query, Scope, Statement
-from pz_pure.spark.types import quoted, spark_type
-from pz_pure.spark.values import NULL, SELECT
+from pz_pure.spark.types import quoted
+from pz_pure.spark.values import INTEGER, NULL, SELECT
 
 
 class Translation(NamedTuple):
@@ -24,7 +24,7 @@ class Translation(NamedTuple):
     provisional: bool = False
     """Some table's columns were not known, so it must be translated again before it runs."""
     columns: tuple[Column, ...] = ()
-    """As in the table that DuckDB would make of the query. Empty if provisional."""
+    """As DuckDB names and types them, with INTEGER for a bare NULL. Empty if provisional."""
 
 
 class Untranslatable(NamedTuple):
@@ -56,9 +56,8 @@ def _storable(result: Query, statement: Statement) -> Query:
             raise Refused(f"the unnamed column {shown(node)}", "name it with AS")
     if result.open or all(each.type != NULL for each in result.columns):
         return result
-    # Spark's VOID is no type for a file.
+    # No file has a type for a bare NULL.
     names = [(quoted(each.name), each.type) for each in result.columns]
-    listed = ",\n".join(
-        f"CAST({name} AS {spark_type(type)}) AS {name}" if type == NULL else name for name, type in names
-    )
-    return result._replace(sql=f"{SELECT}{listed}\nFROM ({result.sql})")
+    listed = ",\n".join(f"CAST({name} AS INT) AS {name}" if type == NULL else name for name, type in names)
+    columns = tuple(each._replace(type=INTEGER) if each.type == NULL else each for each in result.columns)
+    return Query(f"{SELECT}{listed}\nFROM ({result.sql})", columns)

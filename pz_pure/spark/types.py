@@ -3,7 +3,6 @@
 from pz_pure.columns.types import DataType
 
 _FLAT = {
-    '"NULL"': "INT",
     "BOOLEAN": "BOOLEAN",
     "TINYINT": "TINYINT",
     "SMALLINT": "SMALLINT",

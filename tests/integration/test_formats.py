@@ -79,7 +79,9 @@ def test_json_larger_than_the_memory_limit(project):
 
 def test_long_rows_are_written_within_the_memory_limit(project):
     project.engine("duckdb: {memory_limit: 256MiB, threads: 2}")
-    project.sql("INSERT INTO <sink('lake', 't')> select id, repeat(md5(id::varchar), 128) as v from range(80000) t(id)").ok()
+    project.sql(
+        "INSERT INTO <sink('lake', 't')> select id, repeat(md5(id::varchar), 128) as v from range(80000) t(id)"
+    ).ok()
     assert project.written("t", "count(*), min(length(v))") == [(80000, 4096)]
 
 

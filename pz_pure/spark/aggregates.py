@@ -131,6 +131,7 @@ def _rules(use: Use) -> Rules:
         "bool_and(bool)": partial(_plain, use, "bool_and", BOOLEAN),
         "bool_or(bool)": partial(_plain, use, "bool_or", BOOLEAN),
         **{f"{names}(double)": partial(_spread, use, name) for names, name in _SPREADS.items()},
+        "median(integer)": partial(_quantile, use),
         "median(decimal)": partial(_decimal_median, use),
         "median(number)": partial(_quantile, use),
         "quantile_cont(number, DOUBLE)": partial(_quantile, use),

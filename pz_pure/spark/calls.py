@@ -42,6 +42,8 @@ def _unwrapped(node: exp.Expr) -> _Call:
         raise Refused(shown(node))
     only(node, "this", "expressions")
     arguments = [peeled(each, exp.Order, exp.IgnoreNulls, exp.RespectNulls) for each in node.expressions]
+    if None in arguments:
+        raise Refused(f"{node.name}() without an argument", "give it one")
     if arguments and isinstance(arguments[0], exp.Distinct):
         only(arguments[0], "expressions")
         modifiers[exp.Distinct], arguments = arguments[0], [*arguments[0].expressions, *arguments[1:]]

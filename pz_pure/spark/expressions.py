@@ -15,7 +15,7 @@ from pz_pure.spark.conditions import among, between, choose, compare, condition
 from pz_pure.spark.functions import scalar
 from pz_pure.spark.intervals import counted, spelled_out
 from pz_pure.spark.nested import field
-from pz_pure.spark.parsing import bare
+from pz_pure.spark.parsing import bare, spelled_number
 from pz_pure.spark.refusals import Refused, located, only, shown
 from pz_pure.spark.scopes import Scope
 from pz_pure.spark.values import NOTHING, Value, number, text, truth
@@ -96,17 +96,12 @@ def _column(node: exp.Column, scope: Scope) -> Value:
     return reduce(field, fields, found.value)
 
 
-def _spelled_number(node: exp.Literal) -> str:
-    """sqlglot puts a zero before `.5`, which would change its type."""
-    return node.name if "start" in node.meta else node.name.removeprefix("0") if node.name[:2] == "0." else node.name
-
-
 def _negative(node: exp.Neg, scope: Scope) -> Value:
     signs, inner = 1, bare(node.this)
     while isinstance(inner, exp.Neg):
         signs, inner = signs + 1, bare(inner.this)
     if isinstance(inner, exp.Literal) and not inner.is_string:
-        return number("-" * (signs % 2) + _spelled_number(inner))
+        return number("-" * (signs % 2) + spelled_number(inner))
     return scalar("-", expression(node.this, scope))
 
 
@@ -128,7 +123,7 @@ def _cast(node: exp.Cast, scope: Scope) -> Value:
 
 
 def _interval(node: exp.Interval, scope: Scope) -> Value:
-    only(node, "this", "unit")
+    only(node, "this", "unit", "fraction_in_string")
     count, unit = expression(node.this, scope), node.args.get("unit")
     if unit is None and isinstance(count.constant, str):
         return spelled_out(count.constant)
@@ -236,7 +231,7 @@ _RULES: dict[type[exp.Expr], Callable[[Any, Scope], Value]] = {
     **dict.fromkeys((exp.And, exp.Or), _logic),
     **dict.fromkeys((exp.Case, exp.If), _case),
     exp.Column: _column,
-    exp.Literal: lambda node, _: text(node.name) if node.is_string else number(_spelled_number(node)),
+    exp.Literal: lambda node, _: text(node.name) if node.is_string else number(spelled_number(node)),
     exp.RawString: lambda node, _: text(node.name),
     exp.Boolean: lambda node, _: truth(node.this),
     exp.Null: lambda *_: NOTHING,

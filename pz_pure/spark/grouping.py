@@ -35,6 +35,8 @@ def groups(group: exp.Expr, key: Callable[[exp.Expr], Value]) -> Groups:
 
     def spelled(node: exp.Expr, bracketed: bool = False) -> str:
         if type(node) in _SETS or isinstance(node, exp.Tuple):
+            if isinstance(node, exp.Tuple) and any(type(e) in (*_SETS, exp.Tuple) for e in node.expressions):
+                raise Refused(f"the nested grouping {shown(node)}", "list the sets in GROUPING SETS")
             parts = (spelled(each, isinstance(node, exp.GroupingSets)) for each in node.expressions)
             return f"{_SETS.get(type(node), '')}({', '.join(parts)})"
         if "`" not in (sql := group_key(key(node))):

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from sqlglot import exp
 
 from pz_pure.spark.keywords import KEYWORDS
-from pz_pure.spark.parsing import bare
+from pz_pure.spark.parsing import bare, spelled_number
 from pz_pure.spark.refusals import Refused, only
 from pz_pure.sqltext import fold, identifier, literal
 
@@ -26,7 +26,7 @@ def _printed(node: exp.Expr) -> str:
             return ".".join(_word(part.name) for part in node.parts)
         case exp.Literal() if node.is_string:
             return literal(node.name)
-        case exp.Literal() if re.fullmatch(r"(0|[1-9]\d*)(\.\d+)?", node.name):
+        case exp.Literal() if re.fullmatch(r"(0|[1-9]\d*)(\.\d+)?", spelled_number(node)):
             return node.name
         case exp.Null():
             return "NULL"

@@ -29,7 +29,7 @@ def parse(sql: str) -> exp.Expr:
     dialect = _Dialect()
     try:
         trees = [tree for tree in _Parser(dialect=dialect).parse(dialect.tokenize(sql), sql) if tree]
-    except SqlglotError as error:
+    except (SqlglotError, AttributeError) as error:  # Some malformed input gives the latter.
         place = error.errors[0] if isinstance(error, ParseError) and error.errors else {}
         near = f" near `{place['highlight']}`" if place.get("highlight") else ""
         raise Refused(f"the syntax{near}", line=place.get("line")) from None
@@ -42,6 +42,11 @@ def parse(sql: str) -> exp.Expr:
 def bare(node: exp.Expr) -> exp.Expr:
     """Without the parentheses around it."""
     return bare(node.this) if isinstance(node, exp.Paren) else node
+
+
+def spelled_number(node: exp.Literal) -> str:
+    """sqlglot puts a zero before `.5`, which would change its type."""
+    return node.name[1:] if "start" not in node.meta and node.name.startswith("0.") else node.name
 
 
 def whole_number(node: exp.Expr) -> int | None:

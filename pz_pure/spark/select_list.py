@@ -98,7 +98,7 @@ def select_list(select: exp.Expr, scope: Scope) -> SelectList:
                 table = fold(node.text("table"))
                 items += _star(node if isinstance(node, exp.Star) else node.this, table, seen)
                 stars += [f"{alias}.*" for name, alias in scope.open.items() if table in ("", name)]
-            elif isinstance(node, exp.Alias):
+            elif isinstance(node, exp.Alias) and node.alias:
                 value = expression(node.this, seen)
                 items.append(Item(node.alias, value, aliased=True))
                 aliases[fold(node.alias)] = value

@@ -53,7 +53,7 @@ def held(type: DataType) -> str:
         return found
     if type == INTERVAL:
         raise Refused("an INTERVAL as a value", "add it to a date or timestamp, or use epoch() or date_diff()")
-    raise Refused(f"the type {type}", "give the column another type in its source's `columns`")
+    raise Refused(f"the type {type}", "Spark has none like it; use another, to which a source's `columns` can convert")
 
 
 def string(text: str) -> str:

@@ -147,7 +147,9 @@ def test_deep_nesting_stays_small_or_is_refused(tables):
         return tables.translate(f"select {'round(' * depth}x{' / y, 2)' * depth} as v from staging.edge")
 
     assert len(nested(12).unwrap().sql) < 50_000
-    assert nested(2000).failure().construct == "a query nested this deeply"
+    assert nested(2000).value_or(None) is None
+    chain = tables.translate(f"select {' + '.join(['x'] * 2000)} as v from staging.edge")
+    assert chain.failure().construct == "a query nested this deeply"
 
 
 def test_the_keywords_are_duckdbs(tables):

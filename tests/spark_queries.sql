@@ -123,6 +123,8 @@ select x, count(*) as n, max(y) as most, min(f) as least, sum(b) as total from s
 
 select a.id, b.id as other from staging.edge a join staging.edge b on a.x = b.y and a.id < 20 and a.dt <= b.tz
 
+select id, extract(dow from dt) as dow, date_part('doy', ts) as doy, dt at time zone 'Asia/Kolkata' as midnight, list_contains(tags, null::varchar) as has from staging.edge
+
 select id, x in (0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 'nan') as listed, 9007199254740993::double::bigint as near from staging.edge
 
-select id, round(ln(x), 9) as a, round(log(y), 9) as b, round(log2(n), 9) as c, round(x ** n, 3) > 1 as d, round(exp(n), 6) as e, round(sin(n), 9) as f from staging.edge
+select id, round(ln(x), 9) as a, round(log(y), 9) as b, round(log2(n), 9) as c, round(x ** n, 3) > 1 as d, round(exp(n), 6) as e, round(sin(n), 9) as f, log2(536870912) as whole from staging.edge

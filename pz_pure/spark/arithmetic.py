@@ -121,8 +121,8 @@ def _whole(of_float: str, of_decimal: str, value: Value) -> Value:
     return _typed(fill(of_float, cast(value, DOUBLE)), type)
 
 
-def _logarithm(name: str, slot: str = "@0") -> str:
-    return f"CASE WHEN {slot} = 0 THEN double('-inf') WHEN {slot} < 0 THEN double('nan') ELSE {name}({slot}) END"
+def _logarithm(template: str) -> str:
+    return f"CASE WHEN @0 = 0 THEN double('-inf') WHEN @0 < 0 THEN double('nan') ELSE {template} END"
 
 
 _divide = partial(_floating, "(@0 / @1)", "@0 * pow(@1, -1)")
@@ -150,9 +150,9 @@ RULES: Rules = {
         DOUBLE,
         "IF(@1 IS NOT NULL AND (@0 = 1 OR @0 = -1 AND abs(@1) = double('inf')), 1D, pow(@0, @1))",
     ),
-    "ln(double)": (DOUBLE, _logarithm("ln")),
-    "log log10(double)": (DOUBLE, _logarithm("log10")),
-    "log2(double)": (DOUBLE, _logarithm("log2")),
+    "ln(double)": (DOUBLE, _logarithm("ln(@0)")),
+    "log log10(double)": (DOUBLE, _logarithm("log10(@0)")),
+    "log2(double)": (DOUBLE, _logarithm("IF(pow(2, rint(log2(@0))) = @0, rint(log2(@0)), log2(@0))")),
     "pi()": (DOUBLE, "pi()"),
     "atan2(double, double)": (DOUBLE, "atan2(@0, @1)"),
     "isnan(double)": (BOOLEAN, "(@0 = double('nan'))"),

@@ -75,10 +75,6 @@ def _in_zone(zone: Value, moment: Value) -> Value:
     return Value(fill(f"CAST({instant} AS TIMESTAMP)", moment, zone), TIMESTAMPTZ)
 
 
-def _date_in_zone(zone: Value, day: Value) -> Value:
-    return _in_zone(zone, Value(f"CAST({day.sql} AS TIMESTAMP)", TIMESTAMPTZ))
-
-
 RULES: Rules = {
     "now get_current_timestamp transaction_timestamp()": (TIMESTAMPTZ, "current_timestamp()"),
     "today current_date()": (DATE, "current_date()"),
@@ -96,7 +92,6 @@ RULES: Rules = {
     "date_diff datediff(TEXT, moment, moment)": _boundaries,
     "date_sub datesub(TEXT, moment, moment)": _whole_units,
     "timezone(TEXT, zoned)": _in_zone,
-    "timezone(TEXT, date)": _date_in_zone,
     "timezone(TEXT, moment)": _in_zone,
     "last_day(moment)": (DATE, "last_day(@0)"),
     "dayname(moment)": (VARCHAR, "date_format(@0, 'EEEE')"),

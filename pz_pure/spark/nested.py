@@ -55,7 +55,7 @@ def _contains(items: Value, wanted: Value) -> Value:
     type = common_type([Value("", item_type(items)), wanted])
     if type.children:
         raise Refused(f"searching a list for {type}", "compare its fields or elements")
-    template = "IF(@0 IS NULL OR @1 IS NULL, NULL, coalesce(array_contains(@0, @1), FALSE))"
+    template = "IF(@0 IS NULL OR @1 IS NULL AND size(@0) > 0, NULL, coalesce(array_contains(@0, @1), FALSE))"
     return Value(fill(template, cast(items, list_of(type)), cast(wanted, type)), BOOLEAN)
 
 

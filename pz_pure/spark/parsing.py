@@ -16,6 +16,8 @@ class _Parser(DuckDBParser):
     FUNCTIONS: ClassVar[dict[str, Any]] = {"COLUMNS": exp.Columns.from_arg_list}
     FUNCTION_PARSERS: ClassVar[dict[str, Any]] = {name: DuckDBParser.FUNCTION_PARSERS[name] for name in _OWN_SYNTAX}
 
+    EXTRACT_FUNCTIONS: ClassVar[dict[str, Any]] = {}
+
     def _warn_unsupported(self) -> None:
         self.raise_error("not a query")
 

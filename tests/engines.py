@@ -55,7 +55,7 @@ class Tables:
         return result.value_or(None) or pytest.fail(f"{sql}: {result.failure()}")
 
     def on_duckdb(self, sql):
-        return self.columns(sql), rows_of(self.duck.execute(sql).to_arrow_table())
+        return self.columns(sql), rows_of(self.duck.sql(sql).to_arrow_table())
 
     def failing_rows(self, expression):
         """The ids of the edge table's rows for which DuckDB raises."""

@@ -90,10 +90,11 @@ def _step(step: Step, manifest: Manifest) -> Step:
         return step._replace(strategy="spark_copy", reason="; ".join((f"executors write {place.format}", *rest)))
     in_place = step.in_place and place.format == "parquet"
     rest = [part for part in rest if in_place or "in place" not in part]
-    # Spark pushes a pipeline's filter into the Parquet files by itself.
+    # Spark pushes a pipeline's filter into Parquet files by itself. But state depends on which rows land.
+    pushdown = step.pushdown if work.read.sync else step.pushdown._replace(predicate=None, whole_filter=False)
     return step._replace(
         strategy="spark_scan",
         reason="; ".join((f"executors read {place.format}", *rest)),
-        pushdown=step.pushdown._replace(predicate=None, whole_filter=False),
+        pushdown=pushdown,
         in_place=in_place,
     )

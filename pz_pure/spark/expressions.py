@@ -15,7 +15,7 @@ from pz_pure.spark.conditions import among, between, choose, compare, condition
 from pz_pure.spark.functions import scalar
 from pz_pure.spark.intervals import counted, spelled_out
 from pz_pure.spark.nested import field
-from pz_pure.spark.parsing import bare
+from pz_pure.spark.parsing import bare, spelled_number
 from pz_pure.spark.refusals import Refused, located, only, shown
 from pz_pure.spark.scopes import Scope
 from pz_pure.spark.values import NOTHING, Value, number, text, truth
@@ -42,10 +42,11 @@ _CALLS: dict[type[exp.Expr], tuple[str, tuple[str, ...]]] = {
     exp.CurrentDate: ("today", ()),
     exp.CurrentTimestamp: ("now", ()),
 }
-_COMPARISONS = {exp.EQ: "=", exp.NEQ: "<>", exp.LT: "<", exp.LTE: "<=", exp.GT: ">", exp.GTE: ">="}
-_TESTS = (*_COMPARISONS, exp.NullSafeEQ, exp.NullSafeNEQ, exp.Like, exp.ILike, exp.In, exp.Between, exp.Is)
-_TESTS_AND_MATCHES = (*_TESTS, exp.RegexpLike, exp.RegexpFullMatch, exp.StartsWith)
-_LOOSE = (exp.DPipe, exp.BitwiseAnd, exp.BitwiseOr)
+_COMPARISONS: dict[type[exp.Expr], str] = {exp.EQ: "=", exp.NEQ: "<>"}
+_COMPARISONS |= {exp.LT: "<", exp.LTE: "<=", exp.GT: ">", exp.GTE: ">="}
+_MATCHES = (exp.Like, exp.ILike, exp.RegexpLike, exp.RegexpFullMatch, exp.StartsWith)
+_TESTS = (*_COMPARISONS, *_MATCHES, exp.NullSafeEQ, exp.NullSafeNEQ, exp.In, exp.Between, exp.Is)
+_LOOSE = (exp.DPipe, exp.BitwiseAnd, exp.BitwiseOr, exp.JSONExtractScalar)
 
 
 def expression(node: exp.Expr, scope: Scope) -> Value:
@@ -58,10 +59,13 @@ def expression(node: exp.Expr, scope: Scope) -> Value:
 
 def _check_grouping(node: exp.Expr) -> None:
     """sqlglot ranks some operators otherwise than DuckDB does."""
-    for family in (_TESTS_AND_MATCHES, _LOOSE):
-        operands = node.iter_expressions() if isinstance(node, family) else ()
-        chained = [each for each in operands if isinstance(each.this if isinstance(each, exp.Not) else each, family)]
-        if any(family is _TESTS_AND_MATCHES or type(each) is not type(node) for each in chained):
+    if not isinstance(node, (exp.Binary, exp.Neg, exp.AtTimeZone, *_TESTS)) or isinstance(
+        node, exp.And | exp.Or | exp.Escape
+    ):
+        return
+    for operand in (node.args.get(key) for key in (*_OPERANDS, "low", "high")):
+        mixed = isinstance(node, _LOOSE) and isinstance(operand, _LOOSE) and type(operand) is not type(node)
+        if mixed or isinstance(operand, (exp.Not, exp.Escape, *_TESTS)):
             raise Refused(f"the chain of operators in {shown(node)}", "add parentheses")
 
 
@@ -92,17 +96,12 @@ def _column(node: exp.Column, scope: Scope) -> Value:
     return reduce(field, fields, found.value)
 
 
-def _spelled_number(node: exp.Literal) -> str:
-    """sqlglot puts a zero before `.5`, which would change its type."""
-    return node.name if "start" in node.meta else node.name.removeprefix("0") if node.name[:2] == "0." else node.name
-
-
 def _negative(node: exp.Neg, scope: Scope) -> Value:
     signs, inner = 1, bare(node.this)
     while isinstance(inner, exp.Neg):
         signs, inner = signs + 1, bare(inner.this)
     if isinstance(inner, exp.Literal) and not inner.is_string:
-        return number("-" * (signs % 2) + _spelled_number(inner))
+        return number("-" * (signs % 2) + spelled_number(inner))
     return scalar("-", expression(node.this, scope))
 
 
@@ -124,7 +123,7 @@ def _cast(node: exp.Cast, scope: Scope) -> Value:
 
 
 def _interval(node: exp.Interval, scope: Scope) -> Value:
-    only(node, "this", "unit")
+    only(node, "this", "unit", "fraction_in_string")
     count, unit = expression(node.this, scope), node.args.get("unit")
     if unit is None and isinstance(count.constant, str):
         return spelled_out(count.constant)
@@ -192,7 +191,21 @@ def _trim(node: exp.Trim, scope: Scope) -> Value:
 
 def _bracket(node: exp.Bracket, scope: Scope) -> Value:
     only(node, "this", "expressions", "source_offset")
+    if len(node.expressions) == 1 and isinstance(span := node.expressions[0], exp.Slice):
+        only(span, *_OPERANDS)
+        ends = (
+            [*_each(span, scope, key), number(default)][0] for key, default in (("this", "1"), ("expression", "-1"))
+        )
+        return scalar("array_slice", expression(node.this, scope), *ends)
     return scalar("array_extract", *(expression(each, scope) for each in (node.this, *node.expressions)))
+
+
+def _json_text(node: exp.Expr, scope: Scope) -> Value:
+    """document -> 'a' ->> 'b'"""
+    document, paths = bare(node.this), [node.expression]
+    while isinstance(document, exp.JSONExtract):
+        document, paths = bare(document.this), [document.expression, *paths]
+    return scalar("->>", *(expression(each, scope) for each in (document, *paths)))
 
 
 def _dot(node: exp.Dot, scope: Scope) -> Value:
@@ -218,7 +231,7 @@ _RULES: dict[type[exp.Expr], Callable[[Any, Scope], Value]] = {
     **dict.fromkeys((exp.And, exp.Or), _logic),
     **dict.fromkeys((exp.Case, exp.If), _case),
     exp.Column: _column,
-    exp.Literal: lambda node, _: text(node.name) if node.is_string else number(_spelled_number(node)),
+    exp.Literal: lambda node, _: text(node.name) if node.is_string else number(spelled_number(node)),
     exp.RawString: lambda node, _: text(node.name),
     exp.Boolean: lambda node, _: truth(node.this),
     exp.Null: lambda *_: NOTHING,
@@ -235,6 +248,7 @@ _RULES: dict[type[exp.Expr], Callable[[Any, Scope], Value]] = {
     exp.Struct: lambda node, scope: packed(node.expressions, scope, expression),
     exp.Bracket: _bracket,
     exp.Dot: _dot,
+    exp.JSONExtractScalar: _json_text,
     exp.Subquery: subqueries.single,
     exp.Exists: lambda node, scope: subqueries.exists(node.this, scope),
 }

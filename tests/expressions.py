@@ -93,7 +93,7 @@ LEAVES = {
     "op": "+; -; *; //; %",
     "is": "=; <>; <; <=; >; >=; is distinct from; is not distinct from",
     "cast": "cast; try_cast",
-    "whole": "tinyint; integer; bigint; utinyint; hugeint",
+    "whole": "tinyint; integer; bigint; utinyint; ubigint",
     "decimal": "decimal(4,2); decimal(10,0); decimal; decimal(38,9); decimal(2,2)",
     "zone": "'Europe/Paris'; 'America/New_York'; 'UTC'; 'Asia/Kolkata'",
     "pattern": r"'a'; '^a'; 'e$'; '(\w+) (\w+)'; '(l+)|(,)'; '\s+'; '.'; '[^a-c]'; '\b\w'; '(?i)[h-k]'; '[[:upper:]]\W?'; '(a)(b)?'; '\.|\|'; '^.{2,3}?'; '[\d%\\]'; '\p{L}+'",
@@ -107,7 +107,7 @@ FORMS = {
         position(<text> in <text>); extract(<part> from <moment>); date_diff(<unit>, <moment>, <moment>); <date> - <date>; i & n; b | i
         epoch_ms(<moment>); epoch_us(<moment>); coalesce(<int>, <int>); greatest(<int>, <int>, <int>); nullif(<int>, <number>); len(<list>)
         round(i, <places>); case <small> when 1 then <int> when <small> then <int> end; date_part('day', ts - <moment>); point.a; hour(tz - ts)
-        date_sub('hour', <moment>, <moment>); range(<small>, <small>, 2)[-1]; len(generate_series(<small>, <small>, -1))
+        date_sub('hour', <date>, ts); <exact>::hugeint; range(<small>, <small>, 2)[-1]; len(generate_series(<small>, <small>, -1))
     """,
     "exact": """
         <exact> + <exact>; <exact> - <int>; <exact> * <exact>; <int> * <exact>; d % <exact>; m % <small>; -<exact>; abs(<exact>)

@@ -27,6 +27,8 @@ def cast(value: Value, to: DataType, lenient: bool = False) -> Value:
 
 def _converted(value: Value, to: DataType, lenient: bool) -> str:
     source = value.type
+    if lenient and to.name == "HUGEINT":
+        raise Refused("TRY_CAST to HUGEINT", "Spark holds only 38 of its digits; use DECIMAL(38,0)")
     if to == VARCHAR:
         return to_text(value)
     if source == VARCHAR and (parsed := from_text(value, to, lenient)):

@@ -59,6 +59,8 @@ select * from @odd
 select placed - placed as waited from @orders
 select regexp_matches(note, status) as m from @orders
 select coalesce(id, note) as mixed from @orders
+select try_cast(note as hugeint) as h from @orders
+select date_sub('hour', ts, tz) as hours from @edge
 select tags = tags as same from @edge
 select quantile_cont(amount, 0.9) as q from @orders
 select (select name from @customers c where c.id = o.customer_id order by name limit 1) as n from @orders o

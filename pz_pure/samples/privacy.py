@@ -55,7 +55,7 @@ def hidden_by(marks: Iterable[Marked], columns: Sequence[Column]) -> list[str]:
 def without_values(message: str) -> str:
     """An error about data quotes the value, which may come from a redacted column."""
     ours = r"""(' holds )['"](?:.*['"](?=, (?:which|and) )|.*)"""
-    engines = r"((?:Conversion|Invalid Input|Out of Range|Not implemented) Error: ).*?(?=(?: \(\S+:\d+\))?$)"
+    engines = r"((?:Conversion|Invalid Input|Out of Range|Not implemented|Spark) Error: ).*?(?=(?: \(\S+:\d+\))?$)"
     return re.sub(f"(?s){ours}|{engines}", lambda found: f"{found[1] or found[2]}{REDACTED}", message, count=1)
 
 

@@ -19,7 +19,7 @@ from pz_pure.spark.translate import Untranslatable
 from pz_pure.spark.types import quoted
 from pz_pure.spark.writing import Encoding
 from pz_pure.sqltext import identifier, staged
-from pz_shell.workbench.spark.link import NOT_SHARED, Spark, for_reading, for_writing
+from pz_shell.workbench.spark.link import NOT_SHARED, Spark, failure_note, for_reading, for_writing
 from pz_shell.workbench.spark.shelf import Relation, Stored, parts_of
 
 if TYPE_CHECKING:
@@ -79,7 +79,7 @@ class Executors:
                 return own._replace(sql=f"FROM {self._session.temporary(relation)}", guarded=False)
             stored = self._text(linked, own.columns)
         except SqlError as error:
-            self.decline(str(error))
+            self.decline(failure_note(error))
             return None
         return Scan(f"FROM {self._session.temporary(self._shelf.relation(stored))}", own.columns) if stored else None
 
@@ -116,7 +116,7 @@ class Executors:
         try:
             found = writing.obstacle(encoding, query.columns) or self._write(relation.stored, encoding, keys)
         except SqlError as error:
-            found = str(error)
+            found = failure_note(error)
         if isinstance(found, str):
             self.decline(found)
             return None

@@ -48,6 +48,11 @@ class Spark(NamedTuple):
         return frame.observe(seen, *counts), lambda: [seen.get.get(f"n{at}") or 0 for at in range(len(tests))]
 
 
+def failure_note(error: SqlError) -> str:
+    """Only the error's class. Its text may quote a value, and notes are not redacted."""
+    return " ".join(["a Spark job failed", *re.findall(r"^Spark Error: [\w.: ]*(\[[A-Z_.]+\])", str(error))])
+
+
 def for_writing(path: Path) -> str:
     return f"file:{path}"
 
@@ -179,7 +184,7 @@ class Link:
             raise error
         if isinstance(error, ConnectionError) or "Network" in type(error).__name__ or _LOST.search(str(error)):
             raise self._unreachable(error)
-        raise SqlError(f"Spark: {self._said(error)}", "other")
+        raise SqlError(f"Spark Error: {self._said(error)}", "other")
 
     def close(self) -> None:
         """A driver that is still starting is stopped once it has, or ends with the process."""

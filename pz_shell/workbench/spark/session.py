@@ -29,7 +29,7 @@ from pz_shell.store.runs import shared_folder
 from pz_shell.workbench.duck import DuckSession, DuckWorkbench
 from pz_shell.workbench.protocol import Worker
 from pz_shell.workbench.spark.files import Executors
-from pz_shell.workbench.spark.link import NOT_SHARED, Link, Spark, for_writing
+from pz_shell.workbench.spark.link import NOT_SHARED, Link, Spark, failure_note, for_writing
 from pz_shell.workbench.spark.shelf import Relation, Shelf, Stored, entry_of, parquet_sql, parts_of
 
 T = TypeVar("T")
@@ -155,7 +155,7 @@ class SparkSession(DuckSession):
         except SqlError as error:
             if authored:
                 raise
-            self.decline(str(error))
+            self.decline(failure_note(error))
             return None
 
     def whole(self, sql: str) -> Relation | None:

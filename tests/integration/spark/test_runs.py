@@ -162,6 +162,13 @@ def test_types_that_spark_lacks_are_staged_whole_and_refused_only_if_used(projec
     assert staged(run, "src_db__e") == staged(before, "src_db__e") and staged(run, "t") == staged(before, "t")
 
 
+def test_sparks_errors_quote_no_redacted_value(project, sparking):
+    read = "<source('raw', 'e', columns: {v: {type: 'varchar', redact: true} } )>"
+    project.write({"data/e.csv": "v\nhush\n", **pipelines(t=f"select error(v)::int as n from {read}")})
+    error = sparking(project).run().error()
+    assert "Spark Error: ••• (pipelines/t.sql:1)" in error and "hush" not in error
+
+
 def test_ctrl_c_cancels_the_spark_job(project, sparking, spark, tmp_path):
     (project / "data").mkdir()
     for name, rows in (("many", 5_000_000), ("few", 200)):

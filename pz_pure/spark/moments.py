@@ -59,8 +59,6 @@ def _boundaries(spelled: Value, start: Value, end: Value) -> Value:
 
 def _whole_units(spelled: Value, start: Value, end: Value) -> Value:
     unit = unit_of(spelled.constant)
-    if TIMESTAMPTZ in (start.type, end.type):
-        raise Refused("date_sub() of a TIMESTAMPTZ", "cast it to TIMESTAMP")
     if not (size := {**MICROS, "day": DAY, "week": 7 * DAY}.get(unit)):
         raise Refused(f"date_sub() in '{unit}'", "use weeks or less, or date_diff()")
     return Value(f"(({fill(MICROS_OF, end)} - {fill(MICROS_OF, start)}) div {size}L)", BIGINT)
@@ -92,10 +90,7 @@ RULES: Rules = {
     "date_trunc datetrunc(TEXT, zoned)": _truncated,
     "date_trunc datetrunc(TEXT, moment)": _truncated,
     "date_diff datediff(TEXT, moment, moment)": _boundaries,
-    **{
-        f"date_sub datesub(TEXT, {kinds})": _whole_units
-        for kinds in ("zoned, moment", "moment, zoned", "moment, moment")
-    },
+    "date_sub datesub(TEXT, naive, naive)": _whole_units,
     "timezone(TEXT, zoned)": _in_zone,
     "timezone(TEXT, moment)": _in_zone,
     "last_day(moment)": (DATE, "last_day(@0)"),

@@ -82,10 +82,6 @@ def _series(closed: bool, start: Value, stop: Value, step: Value = _ONE) -> Valu
     return Value(fill(template, start, stop), list_of(start.type))
 
 
-def _zoned_series(*_: Value) -> Value:
-    raise Refused("a series of TIMESTAMPTZ", "cast its ends to TIMESTAMP")
-
-
 RULES: Rules = {
     "array_slice list_slice(text, int, int)": (VARCHAR, _slice("substring", "length")),
     "array_slice list_slice(list, int, int)": (None, _slice("slice", "size")),
@@ -96,9 +92,7 @@ RULES: Rules = {
             ("int", partial(series, integer(0, BIGINT))),
             ("int, int", series),
             ("int, int, int", series),
-            ("zoned, moment, interval", _zoned_series),
-            ("moment, zoned, interval", _zoned_series),
-            ("moment, moment, interval", series),
+            ("naive, naive, interval", series),
         )
     },
     "list_value(any, ...)": _list,

@@ -22,7 +22,9 @@ from pz_pure.project.model import Capture, Feed, Incremental
 from pz_pure.spec import Capability
 from pz_pure.sqltext import fold
 
-Strategy: TypeAlias = Literal["native_scan", "native_copy", "arrow_stream", "duck_sql"]
+Strategy: TypeAlias = Literal[
+    "native_scan", "native_copy", "arrow_stream", "duck_sql", "spark_scan", "spark_copy", "spark_sql"
+]
 DEEPEST_VIEW = 16
 
 
@@ -40,6 +42,11 @@ class Step(NamedTuple):
     """A sink that may write, though not commit, while its source is still landing."""
     after: tuple[str, ...] = ()
     """The sinks that write what this source reads. It waits for those that are in the run."""
+
+    @property
+    def native(self) -> bool:
+        """Whether its connector deals in SQL rather than in Arrow batches."""
+        return self.strategy != "arrow_stream"
 
 
 @dataclass(frozen=True)

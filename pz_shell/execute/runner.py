@@ -240,4 +240,4 @@ class Runner:
                 marked = around.memory.marks[work.pipeline]
                 write = OpenWrite(job, work, self._plan.manifest, connector, token, above, marked, earlier)
                 self._writes[start.node] = write
-                return write.prepare(step.strategy == "native_copy")
+                return write.prepare(step.native)

@@ -36,18 +36,16 @@ def quiet(job: Path) -> list[Contender]:
 
 
 def retry(job: Path) -> list[Contender]:
-    """The first run lands 2M rows and then fails a check, which passes afterwards."""
+    """The first run lands 2M rows and then fails to write, since a file is in the way of its folder."""
     source = f"source('raw', 'orders', columns: {orders_csv(job)} )"
     files = {
         "pipelines/totals.sql": "INSERT INTO {{ sink('lake', 'totals', strategy: 'replace') }}\n"
         f"select status, count(distinct note) as notes, sum(amount) as amount from {{{{ {source} }}}} group by all",
-        "pipelines/configs/totals.yml": "pipeline: totals\nchecks:\n"
-        "  - custom_sql: {name: mended, sql: \"from glob('broken')\"}\n",
     }
     first, second = pz_project(job, files), job / "again"
     shutil.rmtree(second, ignore_errors=True)
     shutil.copytree(first, second)
-    fail_once = "import pathlib, subprocess, sys; broken = pathlib.Path('broken'); broken.touch();"
+    fail_once = "import pathlib, subprocess, sys; broken = pathlib.Path('out'); broken.touch();"
     fail_once += " subprocess.run([pathlib.Path(sys.executable).with_name('pz'), 'run']); broken.unlink()"
 
     def reused(directory: Path) -> object:

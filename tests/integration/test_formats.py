@@ -275,10 +275,8 @@ def test_a_decimal_comma_in_one_xlsx_column_leaves_the_others_alone(project):
     assert "PZ0706: data/t.xlsx:2" in project.read("t.xlsx", None, "columns: {number: 'int'}").error()
 
 
-def test_an_xlsx_result_fits_a_decimal_as_the_cell_shows_it(project):
+def test_an_xlsx_result_is_not_rounded_to_what_the_cell_shows(project):
     save_sheet(project, ["sum", "third", "large"], [0.1 + 0.7, 1 / 3, 123456789012345.6])
-    run = project.read("t.xlsx", None, "columns: {sum: 'decimal(12,2)'}")
-    assert run.rows("t") == [("0.80",)] and "1 number(s) of 'sum' to 15 digits" in run.notes[0]
     assert project.read("t.xlsx", None, "columns: {sum: 'double'}").rows("t") == [("0.7999999999999999",)]
-    for contract in ("third: 'decimal(12,2)'", "large: 'bigint'"):
+    for contract in ("sum: 'decimal(12,2)'", "third: 'decimal(12,2)'", "large: 'bigint'"):
         assert "PZ0706" in project.read("t.xlsx", None, f"columns: {{{contract}}}").error()

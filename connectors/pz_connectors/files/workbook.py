@@ -21,7 +21,7 @@ from pz_connectors.files.tables import DataFile, Table
 from pz_pure import limits
 from pz_pure.codes import Code
 from pz_pure.columns.infer import Habits
-from pz_pure.columns.types import FLOATS, NUMBERS, Column, header_key
+from pz_pure.columns.types import NUMBERS, Column, header_key
 from pz_pure.options import Options
 from pz_pure.problems import listed, suggest
 
@@ -93,14 +93,8 @@ def open_workbook(
     if not contract:
         kept = _columns_with(_LAST_ZERO, table[header.record.line :])
         fields = tuple(field._replace(verbatim=n in kept) for n, field in enumerate(fields))
-    declared = {header_key(column.name): column.type for column in contract if column.type.name in NUMBERS}
-    for n, field in enumerate(fields):
-        if (kind := declared.get(header_key(field.name))) is None:
-            continue
-        if open_point:
-            padded.add(n)
-        if kind.name not in FLOATS and (count := _calm(table, n, int(kind.params[1]) if kind.params else 0)):
-            context.note(f"{file.name}: read {count} number(s) of '{field.name}' to 15 digits, as spreadsheets do")
+    numbers = {header_key(column.name) for column in contract if column.type.name in NUMBERS}
+    padded.update(n for n, field in enumerate(fields) if open_point and header_key(field.name) in numbers)
     if sheets[1:] and not options.text("sheet"):
         context.note(f"{file.name}: read only the first of the sheets {listed(sheets)}; `sheet` picks one")
     reader = CsvReader(fields, habits, ",", width)
@@ -114,16 +108,6 @@ def open_workbook(
 
 def _columns_with(text: re.Pattern[str], table: list[list[object]]) -> set[int]:
     return {n for row in table for n, cell in enumerate(row) if isinstance(cell, str) and text.fullmatch(cell)}
-
-
-def _calm(table: list[list[object]], column: int, scale: int) -> int:
-    """Takes the noise out of results such as 0.1 + 0.7, and counts them. Only digits that no cell can show may go."""
-    count = 0
-    for row in table:
-        cell = row[column]
-        if isinstance(cell, float) and cell != round(cell, scale) == float(f"{cell:.15g}") == float(f"{cell:.13g}"):
-            row[column], count = round(cell, scale), count + 1
-    return count
 
 
 def _as_csv(record: Record) -> str:

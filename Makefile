@@ -10,6 +10,7 @@ demo: $(VENV)/ready
 	$(BIN)/pz run --all --project demo
 
 test: lint
+	$(BIN)/python -m compileall -q pz_pure pz_shell connectors
 	$(BIN)/pytest -q -n auto --ignore tests/integration/spark
 	$(BIN)/pytest -q tests/integration/spark
 

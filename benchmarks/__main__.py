@@ -54,11 +54,11 @@ def _start_up(home: Path, bins: Mapping[str, Path], runs: int) -> float:
 
 
 def _load(file: Path) -> Result:
-    title, target, start_up, timings = json.loads(file.read_text())
-    return Result(title, target, start_up, [Timing(*each) for each in timings])
+    title, target, start_up, timings, runs = json.loads(file.read_text())
+    return Result(title, target, start_up, [Timing(*each) for each in timings], runs)
 
 
-def main(*jobs: str, runs: int = 5, work: str = str(Path(__file__).with_name(".work"))) -> None:
+def main(*jobs: str, runs: int = report.RUNS, work: str = str(Path(__file__).with_name(".work"))) -> None:
     """Time pz beside its peers, and print the latest result of every job that has run.
 
     :param jobs: the jobs to run, or else all; or only one of the tables scale, memory, cdc, hosting and spark
@@ -77,13 +77,13 @@ def main(*jobs: str, runs: int = 5, work: str = str(Path(__file__).with_name(".w
         bins |= {each.tool: install(each.tool, home) for each in contenders if each.tool not in bins}
         measures = race(contenders, bins, runs)
         timings = [Timing(each.name, each.role, each.tool != "pz", *measures[each.name]) for each in contenders]
-        saved[name].write_text(json.dumps(Result(JOBS[name].title, JOBS[name].target, start_up, timings)))
+        saved[name].write_text(json.dumps(Result(JOBS[name].title, JOBS[name].target, start_up, timings, runs)))
     results = [_load(file) for file in saved.values() if file.exists()]
     (home / "speed.svg").write_text("\n".join(report.chart(results)) + "\n")
     print("\n".join(report.table(results)))
     tools = ", ".join(f"{tool} {version(at, _PACKAGES.get(tool, tool))}" for tool, at in bins.items())
     machine = f"{os.cpu_count()} {platform.machine()} cores, Python {platform.python_version()}"
-    print(f"\nMedians of {runs} runs on {machine}; {tools}. Start-up is {start_up:.2f} s. The outputs agree.")
+    print(f"\nThe jobs just run had {machine}, {tools}. Start-up is {start_up:.2f} s. The outputs agree.")
 
 
 run(main)

@@ -52,7 +52,7 @@ class Contender(NamedTuple):
 class Job(NamedTuple):
     title: str
     target: float
-    """For the fastest rival's time over the first contender's."""
+    """For the fastest rival's time over the first contender's. If infinite, the floor sets the target."""
     prepare: Callable[[Path], list[Contender]]
 
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from benchmarks.measure import Role
 
+RUNS = 5
 _ABOVE_FLOOR = 1.15
 _HEADER = (
     "| Job | pz | Peak memory | Fastest peer | Ratio | Floor | Target | Others |\n|---|--:|--:|--:|--:|--:|---|---|"
@@ -30,6 +31,7 @@ class Result(NamedTuple):
     """What pz takes on one row, beyond importing DuckDB, which a floor has in its own time."""
     timings: Sequence[Timing]
     """pz's is the first."""
+    runs: int
 
     def _fastest(self, role: Role) -> Timing | None:
         return min((each for each in self.timings[1:] if each.role == role), key=lambda t: t.seconds, default=None)
@@ -48,10 +50,10 @@ class Result(NamedTuple):
 
     @property
     def goal(self) -> tuple[str, float]:
-        """Its name and its seconds. No job is asked to beat its floor plus start-up."""
+        """Its name and its seconds. No job is asked to beat its floor, and none may lose to its rival."""
         seconds = self.rival.seconds / self.target
-        if self.floor and seconds < self.floor.seconds + self.start_up and self.ratio < self.target:
-            seconds = _ABOVE_FLOOR * self.floor.seconds + self.start_up
+        if self.floor and seconds < self.floor.seconds and self.ratio < self.target:
+            seconds = min(_ABOVE_FLOOR * self.floor.seconds + self.start_up, self.rival.seconds)
             return f"{seconds:.2f} s, by the floor", seconds
         return f"{self.target:.3g}x", seconds
 
@@ -67,7 +69,8 @@ def table(results: Sequence[Result]) -> Iterator[str]:
         others = ", ".join(str(other) for other in rest if other not in (each.rival, each.floor))
         cells = (f"{ours.seconds:.2f} s", f"{ours.peak_bytes / 2**20:.0f} MiB", each.rival, f"{each.ratio:.2f}x")
         verdict = f"{each.goal[0]}: {'met' if each.met else '**missed**'}"
-        yield f"| {' | '.join(map(str, (each.title, *cells, each.floor or '', verdict, others)))} |"
+        title = each.title + f" ({each.runs} runs)" * (each.runs != RUNS)
+        yield f"| {' | '.join(map(str, (title, *cells, each.floor or '', verdict, others)))} |"
 
 
 def chart(results: Sequence[Result]) -> Iterator[str]:

@@ -2,25 +2,28 @@
 
 from collections.abc import Iterator, Mapping
 from pathlib import Path
+from statistics import median
 
 from benchmarks.jobs import graph
-from benchmarks.measure import Contender, race
+from benchmarks.measure import Contender, once, race
 from benchmarks.projects import LAKE, PZ_LEFTOVERS, pz_project
 from benchmarks.review import commit_and_edit
 
 _SIZES = (10, 1000, 10_000)
 _MOST_GROWTH = 12
 _COLD = ("compile", "plan", "validate", "ls", "diff", "lineage", "docs", "test", "run --all")
-_AFTER_A_RUN = ("runs", "state show", "preview m9 --run latest")
-_TOOLS = ("pz_project_overview", "pz_validate", "pz_plan")
+_AFTER_A_RUN = ("runs", "state show", "rejects", "preview m9 --run latest", "clean")
+_TOOLS = ("pz_project_overview", "pz_validate", "pz_plan", "pz_diff")
 _CALL = """
-import asyncio, json, pathlib, sys
+import asyncio, json, pathlib, sys, time
 from mcp import Client, StdioServerParameters
 
 async def call():
     server = StdioServerParameters(command=str(pathlib.Path(sys.executable).with_name("pz")), args=["mcp"])
     async with Client(server) as client:
+        began = time.perf_counter()
         reply = await client.call_tool(sys.argv[1], {})
+        print(time.perf_counter() - began)
     sys.exit(not json.loads(reply.content[0].text)["ok"])
 
 asyncio.run(call())
@@ -43,8 +46,16 @@ def _verbs(project: Path) -> list[Contender]:
     base = Contender("pz", project, (), (), bool)
     verbs = [base._replace(command=["pz", *verb.split()], label=verb, leftovers=PZ_LEFTOVERS) for verb in _COLD]
     verbs += [base._replace(command=["pz", *verb.split()], label=verb) for verb in _AFTER_A_RUN]
-    verbs += [base._replace(command=["python", "-c", _CALL, tool], label=f"mcp, then {tool}") for tool in _TOOLS]
+    verbs += [base._replace(command=["python", "-c", _CALL, tool], label=f"mcp: {tool}") for tool in _TOOLS]
     return [*verbs, base._replace(command=["pz", "retry"], label="retry", first=["pz", "run", "--all"], exit_code=1)]
+
+
+def _seconds(verb: Contender, bins: Mapping[str, Path], runs: int) -> float:
+    """An MCP call is timed by its client, without either side's start-up."""
+    if _CALL not in verb.command:
+        return race([verb], bins, runs)[verb.name].seconds
+    logs = ((verb.directory / "output.log").read_text() for _ in range(runs) if once(verb, bins))
+    return median(float(log.split()[-1]) for log in logs)
 
 
 def table(job: Path, bins: Mapping[str, Path], runs: int) -> Iterator[str]:
@@ -54,7 +65,7 @@ def table(job: Path, bins: Mapping[str, Path], runs: int) -> Iterator[str]:
             if verb.exit_code:
                 with (verb.directory / f"pipelines/configs/m{size - 1}.yml").open("a") as checks:
                     checks.write("  - row_count: {min: 1000}\n")
-            seconds.setdefault(verb.name, []).append(race([verb], bins, runs)[verb.name].seconds)
+            seconds.setdefault(verb.name, []).append(_seconds(verb, bins, runs))
     yield f"| Verb | {' | '.join(f'{size:,}' for size in _SIZES)} | Growth from 1,000 (at most {_MOST_GROWTH}x) |"
     yield "|---|--:|--:|--:|--:|"
     for name, times in seconds.items():

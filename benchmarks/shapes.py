@@ -69,10 +69,10 @@ def _contenders(shape: Shape, job: Path) -> list[Contender]:
     by, target = shape.partition, "out/rows" if shape.partition else "out/rows.parquet"
     sink = "'lake', 'rows'" + f", partition_by: '{by}'" * bool(by)
     source = f"'raw', 'rows', path: '{shape.path}'{shape.options}"
-    model = dbt_external(target, f"'partition_by': '{by}'" * bool(by)) + f"select * from '{path}'"
-    dbt = dbt_project(job, {"models/rows.sql": model, "out/.keep": ""})
     unsniffed = f"read_csv('{path}', auto_detect = false, header = true, columns = {CONTRACT})"
-    read = unsniffed if "*" in path else repr(path)
+    read = unsniffed if shape.options or "*" in path else repr(path)
+    model = dbt_external(target, f"'partition_by': '{by}'" * bool(by)) + f"select * from {read}"
+    dbt = dbt_project(job, {"models/rows.sql": model, "out/.keep": ""})
     copy = f"COPY (FROM {read}) TO '{target}' (FORMAT parquet{f', PARTITION_BY {by}' * bool(by)})"
     pz = pz_project(job, {"pipelines/rows.sql": copying(sink, source)})
     return [

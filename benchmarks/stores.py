@@ -19,7 +19,8 @@ _TABLE = (
 )
 DIGEST = (
     "count(*), sum(id), sum(customer_id * quantity), sum(round(amount * 100)), sum(round(discount * 1000)),"
-    " sum(length(note) + length(status))"
+    " sum(length(note) + length(status)), sum(ascii(substr(note, 20, 1))), count(DISTINCT created_at),"
+    " count(DISTINCT gift)"
 )
 """The same in every database, whichever types a tool chose."""
 

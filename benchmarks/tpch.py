@@ -1,5 +1,6 @@
 """TPC-H as 22 pipelines from Parquet to Parquet, each with a check, beside dbt-duckdb, SQLMesh and bare DuckDB."""
 
+import math
 from decimal import Decimal
 from pathlib import Path
 
@@ -61,4 +62,4 @@ def _contenders(job: Path) -> list[Contender]:
     ]
 
 
-JOBS = {"tpch": Job("TPC-H at scale factor 1", 2, _contenders)}
+JOBS = {"tpch": Job("TPC-H at scale factor 1", math.inf, _contenders)}

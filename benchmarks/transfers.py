@@ -2,12 +2,14 @@
 
 import json
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 from benchmarks import stores
 from benchmarks.measure import Contender, Job, Role
 from benchmarks.projects import PZ_LEFTOVERS, pz_project, rows, write
+from tests.servers import postgres_programs
 
 ROWS = 1_000_000
 _Build = Callable[[str], tuple[Path, list[str], list[str]]]
@@ -61,17 +63,18 @@ def pz_transfer(job: Path, source: End, target: End, sink: str, options: str = "
     return pz_project(job, {**project, "connections.yml": source.connection("a") + target.connection("b")})
 
 
-def _dlt(job: Path, source: End, target: End, schema: str, merge: bool) -> Path:
+def _dlt(job: Path, source: End, target: End, schema: str, merge: str | None) -> Path:
     reader = "from pyarrow import csv" if source.kind == "csv" else "from dlt.sources.sql_database import sql_table"
     resource = _DLT_SOURCES["csv" if source.kind == "csv" else "database"].format(**source.urls)
-    how = "write_disposition='merge', primary_key='id'" if merge else "write_disposition='replace'"
+    merging = {"disposition": "merge", "strategy": merge}
+    how = f"write_disposition={merging}, primary_key='id'" if merge else "write_disposition='replace'"
     script = (
         f"import sys\nimport dlt\n{reader}\nTABLE = sys.argv[1]\n"
         f"pipeline = dlt.pipeline('bench', destination={_DLT_TARGETS[target.kind].format(**target.urls)},"
         f" dataset_name='{schema}', pipelines_dir='work')\n"
         f"pipeline.run({resource}, table_name='orders', loader_file_format='parquet', {how})\n"
     )
-    return write(job / "dlt", {"load.py": script})
+    return write(job / (merge or "dlt"), {"load.py": script})
 
 
 def _sling(source: End, target: End, table: str, schema: str, merge: bool, directory: Path) -> list[str]:
@@ -120,9 +123,9 @@ def _contenders(job: Path, source: End, target: End, changes: End | None = None)
 
         return build
 
-    def dlt(schema: str) -> tuple[Path, list[str], list[str]]:
+    def dlt(schema: str, strategy: str = "delete-insert") -> tuple[Path, list[str], list[str]]:
         return (
-            _dlt(job, source, target, schema, merge),
+            _dlt(job, source, target, schema, strategy if merge else None),
             ["python", "load.py", source.table],
             ["python", "load.py", timed.table],
         )
@@ -140,9 +143,20 @@ def _contenders(job: Path, source: End, target: End, changes: End | None = None)
         script = str(Path(__file__).with_name("floor.py"))
         return directory, first, ["python", "-P", script, timed.urls["url"], timed.table, *into]
 
+    def piped(schema: str) -> tuple[Path, list[str], list[str]]:
+        directory, first, _ = pz(how, job / "piped")(schema)
+        psql, table = f"{postgres_programs()}/psql -v ON_ERROR_STOP=1 {source.url}", f"{schema}.orders"
+        load = f"-1 -c 'DELETE FROM {table}' -c 'COPY {table} FROM STDIN (FORMAT binary)'"
+        pipe = f"{psql} -c 'COPY {source.table} TO STDOUT (FORMAT binary)' | {psql} {load}"
+        return directory, first, ["/bin/sh", "-c", pipe]
+
     found = [contender("pz", "", pz(how, job)), contender("dlt", "", dlt), contender("sling", "", sling)]
     if target.kind == "postgres" and not merge:
         found.append(contender("pz", "pz, truncate", pz(f"{how}, truncate: true", job / "truncate"), "aside"))
+    if merge:
+        found.append(contender("dlt", "dlt, upsert", partial(dlt, strategy="upsert")))
+    elif source.kind == target.kind == "postgres":
+        found.append(contender("pz", "psql", piped, "floor"))
     if source.kind != "csv":
         found.append(contender("pz", "drivers", floor, "floor"))
     return found

@@ -14,6 +14,7 @@ _DOCS = _PACKAGE / "_docs" if (_PACKAGE / "_docs").is_dir() else _PACKAGE.parent
 
 def pages() -> Result[dict[str, Page], Problems]:
     """By slug."""
-    if found := {file.stem: page_of(file.stem, file.read_text("utf-8")) for file in sorted(_DOCS.glob("*.md"))}:
+    files = sorted(_DOCS.glob("*.md"), key=lambda file: file.stem)
+    if found := {file.stem: page_of(file.stem, file.read_text("utf-8")) for file in files}:
         return Success(found)
     return Failure((Problem(Code.NO_MANUAL, "this installation has no manual", None, "install pz again"),))

@@ -129,8 +129,8 @@ def test_no_value_of_a_redacted_column_reaches_the_page(project, marked, login):
             "pipelines/configs/below.yml": "pipeline: below\nchecks:\n  - accepted_values: {column: login, values: [bob@example.com]}\n",
         }
     )
-    # The cast's error quotes the value. So does the check's sample, unless a mark reaches it.
-    assert "".join(project.run().errors).count("ada@example.com") == (1 if marked == "source" else 2)
+    # The cast's error and the check's sample quote the value, unless a mark reaches them.
+    assert "".join(project.run().errors).count("ada@example.com") == (0 if marked == "source" else 2)
     if marked == "above":  # After the run, whose results therefore hold the value.
         project.write({"pipelines/configs/above.yml": "pipeline: above\ncolumns: [{name: email, redact: true}]\n"})
     if marked == "below":

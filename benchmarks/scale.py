@@ -32,7 +32,9 @@ asyncio.run(call())
 
 def _project(job: Path, size: int) -> Path:
     files = graph(job, size)
-    files["connections.yml"] += LAKE
+    # MCP reads nothing outside the project.
+    files["connections.yml"] = files["connections.yml"].replace("../data", "data") + LAKE
+    files["data/seed.csv"] = (job / "data/seed.csv").read_text()
     for name in (f"m{number}" for number in range(9, size, 10)):
         sink = f"INSERT INTO {{{{ sink('lake', '{name}', strategy: 'replace') }}}}\n"
         files[f"pipelines/{name}.sql"] = sink + files[f"pipelines/{name}.sql"]

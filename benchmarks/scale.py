@@ -46,10 +46,10 @@ def _project(job: Path, size: int) -> Path:
 def _verbs(project: Path) -> list[Contender]:
     """The retry is of a run in which the last pipeline's check failed, as it does again."""
     base = Contender("pz", project, (), (), bool)
-    verbs = [base._replace(command=["pz", *verb.split()], label=verb, leftovers=PZ_LEFTOVERS) for verb in _COLD]
-    verbs += [base._replace(command=["pz", *verb.split()], label=verb) for verb in _AFTER_A_RUN]
-    verbs += [base._replace(command=["python", "-c", _CALL, tool], label=f"mcp: {tool}") for tool in _TOOLS]
-    return [*verbs, base._replace(command=["pz", "retry"], label="retry", first=["pz", "run", "--all"], exit_code=1)]
+    verbs = [base._replace(command=["pz", *verb.split()], label=f"pz {verb}", leftovers=PZ_LEFTOVERS) for verb in _COLD]
+    verbs += [base._replace(command=["pz", *verb.split()], label=f"pz {verb}") for verb in _AFTER_A_RUN]
+    verbs += [base._replace(command=["python", "-c", _CALL, tool], label=tool) for tool in _TOOLS]
+    return [*verbs, base._replace(command=["pz", "retry"], label="pz retry", first=["pz", "run", "--all"], exit_code=1)]
 
 
 def _seconds(verb: Contender, bins: Mapping[str, Path], runs: int) -> float:
@@ -72,4 +72,4 @@ def table(job: Path, bins: Mapping[str, Path], runs: int) -> Iterator[str]:
     yield "|---|--:|--:|--:|--:|"
     for name, times in seconds.items():
         growth = f"{times[-1] / times[-2]:.1f}x" + ", **missed**" * (times[-1] > _MOST_GROWTH * times[-2])
-        yield f"| `pz {name}` | {' | '.join(f'{each:.2f} s' for each in times)} | {growth} |"
+        yield f"| `{name}` | {' | '.join(f'{each:.2f} s' for each in times)} | {growth} |"

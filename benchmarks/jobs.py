@@ -2,6 +2,7 @@
 
 import random
 import shutil
+from collections.abc import Mapping
 from pathlib import Path
 
 from benchmarks.environments import CHECKOUT
@@ -32,11 +33,17 @@ ORDERS = {
     "note": ("varchar", "'order note ' || md5(i::varchar)[:30]"),
 }
 CONTRACT = "{" + ", ".join(f"{name}: '{kind}'" for name, (kind, _) in ORDERS.items()) + "}"
-TYPED = ", ".join(f"{name}::{kind}" for name, (kind, _) in ORDERS.items())
 
 
-def orders_query(count: int, first: int = 0) -> str:
-    values = ", ".join(f"({sql})::{kind} AS {name}" for name, (kind, sql) in ORDERS.items())
+def typed(columns: Mapping[str, tuple[str, str]]) -> str:
+    return ", ".join(f"{name}::{kind}" for name, (kind, _) in columns.items())
+
+
+TYPED = typed(ORDERS)
+
+
+def orders_query(count: int, first: int = 0, columns: Mapping[str, tuple[str, str]] = ORDERS) -> str:
+    values = ", ".join(f"({sql})::{kind} AS {name}" for name, (kind, sql) in columns.items())
     return f"SELECT {values} FROM range({first}, {first + count}) t(i)"
 
 

@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from benchmarks.jobs import CONTRACT, ORDERS, TYPED, orders_query
+from benchmarks.jobs import CONTRACT, ORDERS, TYPED, orders_query, typed
 from benchmarks.measure import Contender, Job
 from benchmarks.projects import (
     DBT_LEFTOVERS,
@@ -91,11 +91,10 @@ def wide(columns: int) -> dict[str, tuple[str, str]]:
 
 
 def wide_query(columns: int, count: int) -> str:
-    values = ", ".join(f"({sql})::{kind} AS {name}" for name, (kind, sql) in wide(columns).items())
-    return f"SELECT {values} FROM range({count}) t(i)"
+    return orders_query(count, columns=wide(columns))
 
 
-_WIDE = ", ".join(f"{name}::{kind}" for name, (kind, _) in wide(300).items())
+_WIDE = typed(wide(300))
 _PARAGRAPH = """'He said, "' || md5((i + n)::varchar) || '", and left it at that.'"""
 _TEXT = f"""SELECT i AS id, list_transform(range(20 + i % 100), lambda n: {_PARAGRAPH}).array_to_string(chr(10)) AS body
 FROM range(50000) t(i)"""
